@@ -1,0 +1,1 @@
+"""Machines, SSH, provisioning and the job engine. Nothing here knows about mail."""

@@ -1,0 +1,60 @@
+"""The seam between the ways to test and the machines: assets, jobs and an executor.
+
+Jobs import this module, so it must stay light: no SSH, no Dask.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Asset:
+    """A file or folder that jobs need on their machine."""
+
+    key: str  # names the content, so an equal key is never sent twice; safe as a file name
+    path: Path  # on the master
+    title: str  # for messages, such as "filter example"
+    # A script inside the folder. It runs once per machine, in that machine's own copy.
+    install: str | None = None
+    root: bool = False  # run the script through `sudo -n`
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """What a running job knows about where it runs."""
+
+    machine: str
+    assets: Mapping[str, Path]  # by key
+    scratch: Path  # empty and private, in memory where there is room; removed however the job ends
+    advance: Callable[[float], None]  # reports the share of the job that is done; cheap to call
+
+
+@dataclass(frozen=True, eq=False)
+class Job(Generic[Result]):
+    """`function(workplace, argument)`, run in a fresh process whose descendants end with it.
+
+    An `AntilabError` from it is raised again on the master and ends the test, except that a
+    `MachineError` only voids the attempt.
+    """
+
+    title: str
+    function: Callable[[Workplace, Any], Result]  # importable by name
+    argument: Any  # picklable
+    home: str | None = None  # the machine to prefer
+    exclusive: str | None = None  # jobs that share this name never overlap on one machine
+    memory: int = 0  # bytes; the jobs that run on a machine at once must fit in its memory
+
+
+class Executor(Protocol):
+    @property
+    def slots(self) -> Mapping[str, int]:
+        """How many jobs each usable machine runs at once, in the order of the machine list."""
+
+    def run(
+        self, jobs: Sequence[Job[Result]], progress: Callable[[Job[Result], float], None]
+    ) -> Iterator[tuple[Job[Result], Result]]:
+        """Start the jobs roughly in order, and yield each result once, as it comes."""

@@ -1,0 +1,1 @@
+"""Reading labelled mail, cleaning it, and the packed store that tests draw on."""

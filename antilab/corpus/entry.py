@@ -1,0 +1,16 @@
+"""What every reader yields and the store packs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# What a replay does with a message. Only a TREC index asks for anything but "both".
+Use = Literal["both", "classify", "train"]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: str  # the path inside the corpus; the same name twice is the same message again
+    label: str  # lower case: ham, spam, grey or another category
+    raw: bytes  # the file untouched, or one message of a mailbox with its quoting undone
+    genre: str = ""  # the corpus's own word for this sort of mail, if it has one
+    use: Use = "both"

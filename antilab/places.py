@@ -1,0 +1,20 @@
+"""Where antilab finds its own files, and where it keeps what it can make again."""
+
+import os
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def shipped(folder: str) -> Path:
+    """`corpora`, `deploy` or `filters`: beside the package in a checkout, inside it in a wheel."""
+    installed = _PACKAGE / "_shipped"
+    return (installed if installed.is_dir() else _PACKAGE.parent) / folder
+
+
+def cache(folder: str) -> Path:
+    """A folder in the user's cache that only its owner can enter, since it may hold private mail."""
+    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "antilab"
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (root / folder).mkdir(mode=0o700, exist_ok=True)
+    return root / folder

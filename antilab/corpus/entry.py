@@ -6,6 +6,9 @@ from typing import Literal
 # What a replay does with a message. Only a TREC index asks for anything but "both".
 Use = Literal["both", "classify", "train"]
 
+# The number of the spec, a key that sorts paths naturally, the position in a mailbox or index.
+Order = tuple[int | str, ...]
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -14,3 +17,4 @@ class Entry:
     raw: bytes  # the file untouched, or one message of a mailbox with its quoting undone
     genre: str = ""  # the corpus's own word for this sort of mail, if it has one
     use: Use = "both"
+    order: Order = ()  # the store sorts by this: an archive yields its mail in any order

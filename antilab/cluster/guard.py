@@ -1,0 +1,247 @@
+"""The guard: a process that outlives a piece of work just long enough to clear up after it.
+
+    owner --- lifeline --- guard --- work --- whatever the work starts
+
+The guard adopts every orphan below it, so even a daemon that detached itself ends up as its child.
+It ends only its own children, whose ids cannot be reused before it has waited for them. It has a
+session of its own, so a signal to the owner's process group spares it; the owner's death closes the
+lifeline. Each byte that the owner sends is a signal for the work. The guard's last word is the work's
+exit status.
+"""
+
+import contextlib
+import ctypes
+import errno
+import os
+import pickle
+import select
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from antilab.cluster.channel import Channel, pack
+from antilab.cluster.scratch import quietly, remove, scratch_path
+from antilab.errors import AntilabError, MachineError
+
+Result = TypeVar("Result")
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EIO)
+_prctl = ctypes.CDLL(None).prctl
+
+
+def adopt_orphans() -> None:
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def children() -> Iterator[int]:
+    me = os.getpid()
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            if int(file.read().rpartition(b")")[2].split()[1]) == me:
+                yield int(name)
+
+
+def reap() -> dict[int, int]:
+    """The exit status of each child that has ended."""
+    ended = {}
+    with contextlib.suppress(ChildProcessError):
+        while (waited := os.waitpid(-1, os.WNOHANG))[0]:
+            ended[waited[0]] = os.waitstatus_to_exitcode(waited[1])
+    return ended
+
+
+def end_descendants(spare: Collection[int] = ()) -> None:
+    """Kill our children, then the orphans that this hands us, until none is left."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return  # the usual case, without reading all of /proc
+    while killed := [pid for pid in list(children()) if pid not in spare and _kill(pid)]:
+        for pid in killed:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, 0)
+
+
+def dismiss(guards: Collection[int]) -> None:
+    """Have these children clear up and end, then end whatever else is below us."""
+    for pid in guards:
+        os.kill(pid, signal.SIGTERM)
+    for pid in guards:
+        os.waitpid(pid, 0)
+    end_descendants()
+
+
+def _kill(pid: int) -> bool:
+    try:
+        os.kill(pid, signal.SIGKILL)
+    except PermissionError:  # it was started through sudo
+        return quietly("sudo", "-n", "kill", "-KILL", str(pid))
+    return True
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"ended with status {status}"
+    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+
+
+def outcome_of(work: Callable[[], Any]) -> bytes:
+    """The result of the work, or its failure, for `unwrap` in another process."""
+    try:
+        return pack((work(), None))
+    except (AntilabError, KeyboardInterrupt, SystemExit) as error:
+        return pack((None, error))
+    except BaseException as error:
+        if isinstance(error, OSError) and error.errno in _MACHINE_FAULTS:
+            return pack((None, MachineError(str(error))))
+        return pack((None, RuntimeError(f"in another process:\n{traceback.format_exc()}")))
+
+
+def unwrap(outcome: bytes) -> Any:
+    result, error = pickle.loads(outcome)
+    if error is not None:
+        raise error
+    return result
+
+
+def fork_guard(
+    work: Callable[[], None],
+    scratch: Path,
+    lifeline: socket.socket,
+    data: socket.socket,
+    *close: socket.socket,
+) -> int:
+    """Start a guard and its work. `data` stays open in the work alone, and `close` in neither."""
+
+    def guard() -> None:
+        for other in close:
+            other.close()
+        os.setsid()
+        adopt_orphans()
+        wakeup, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(waker)
+        for number in (signal.SIGCHLD, *_STOPPING):
+            signal.signal(number, lambda *_: None)
+        try:
+            pid = _fork(lambda: _start(work, lifeline.detach(), wakeup, waker))
+            data.close()
+            status = _watch(pid, lifeline, wakeup)
+        finally:
+            end_descendants()
+            remove(scratch)
+        with contextlib.suppress(OSError):
+            Channel(lifeline).send(status)
+
+    pid = _fork(guard)
+    lifeline.close()
+    data.close()
+    return pid
+
+
+def _fork(body: Callable[[], None]) -> int:
+    return os.fork() or _finish(body)
+
+
+def _finish(body: Callable[[], None]) -> NoReturn:
+    status = 1
+    try:
+        body()
+        status = 0
+    except (EOFError, ConnectionError):
+        pass  # the owner has gone
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        with contextlib.suppress(Exception):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(status)
+
+
+def _start(work: Callable[[], None], *descriptors: int) -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    os.setpgid(0, 0)  # a program that signals its whole group must not reach the guard
+    signal.set_wakeup_fd(-1)
+    for number in (signal.SIGCHLD, *_STOPPING):
+        signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
+    for descriptor in descriptors:
+        os.close(descriptor)
+    work()
+
+
+def _watch(pid: int, lifeline: socket.socket, wakeup: int) -> int:
+    poll = select.poll()
+    poll.register(lifeline, select.POLLIN)
+    poll.register(wakeup, select.POLLIN)
+    while (status := reap().get(pid)) is None:
+        for descriptor, _ in poll.poll():
+            if descriptor == wakeup:
+                if set(os.read(wakeup, 512)) - {signal.SIGCHLD}:
+                    return -signal.SIGTERM
+            elif number := lifeline.recv(1):
+                os.kill(pid, number[0])
+            else:
+                return -signal.SIGKILL
+    return status
+
+
+def exit_status(lifeline: socket.socket) -> int:
+    """Wait until the guard has cleared up."""
+    try:
+        return int(Channel(lifeline).recv())
+    except (EOFError, OSError):
+        return -signal.SIGKILL
+
+
+def run_guarded(function: Callable[[Path], Result]) -> Result:
+    """`function(scratch)` in a forked copy of this process, for work that is not a job.
+
+    Whatever it starts, and its scratch folder, end with it or with this process. It keeps our standard
+    streams, and is passed SIGINT, SIGTERM and SIGHUP. Its result must be picklable; an `AntilabError`,
+    `KeyboardInterrupt` or `SystemExit` is raised again here. Call it from the main thread.
+    """
+    scratch = scratch_path()
+    lifeline, far_lifeline = socket.socketpair()
+    data, far_data = socket.socketpair()
+
+    def call() -> Result:
+        scratch.mkdir(mode=0o700)
+        return function(scratch)
+
+    def pass_on(number: int, _: object) -> None:
+        with contextlib.suppress(OSError):
+            lifeline.send(bytes([number]))
+
+    sys.stdout.flush()
+    sys.stderr.flush()
+    pid = fork_guard(
+        lambda: Channel(far_data).send_bytes(outcome_of(call)),
+        scratch,
+        far_lifeline,
+        far_data,
+        lifeline,
+        data,
+    )
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.waitpid, pid, 0)
+        stack.enter_context(lifeline)
+        stack.enter_context(data)
+        for number in _STOPPING:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                stack.callback(signal.signal, number, signal.signal(number, pass_on))
+        try:
+            outcome = Channel(data).recv_bytes()
+        except EOFError:
+            raise AntilabError(
+                f"The process that did the work {describe_exit(exit_status(lifeline))}."
+            ) from None
+        exit_status(lifeline)
+    result: Result = unwrap(outcome)
+    return result

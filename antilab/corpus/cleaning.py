@@ -1,0 +1,79 @@
+"""What is noted about a corpus message, and what is taken out of it because it gives the label away."""
+
+import hashlib
+import re
+from email.errors import HeaderParseError
+from email.header import decode_header
+from typing import Literal
+
+from antilab.mail import headers
+
+Kind = Literal["personal", "reply", "list", "broken"]
+
+# Verdicts of earlier filters, and the state that mail programs keep in a stored message.
+_TELLTALE = re.compile(
+    rb"x-.*(spam|junk|mailscanner|bogosity|crm114|pyzor|razor|bayes|phish).*"
+    rb"|x-(virus|amavis|dcc|barracuda|proofpoint|mimecast|pmx|ironport|vade|forefront|sophos|klms)(-.*)?"
+    rb"|x-(ms-exchange-organization|mozilla|evolution|kmail|claws|sylpheed|mimedefang|dbacl|ifile)(-.*)?"
+    rb"|x-(keywords|status|labels?|gmail-labels|gm-labels|gm-thrid|folder|uidl?|imap|imapbase|tuid)"
+    rb"|x-(text-classification|popfile-link|scanned-by|hammie-disposition|yahoofilteredbulk)"
+    rb"|x-(microsoft-antispam.*|message-delivery|apple-action|apple-movetofolder)"
+    rb"|status|content-length|lines|spamdiagnostic.*"
+)
+_LIST_HEADERS = {b"list-id", b"list-unsubscribe", b"list-post", b"mailing-list", b"x-mailing-list"}
+_REPLY_SUBJECT = re.compile(rb"(\[[^\]]{0,80}\] ?){0,3}re ?(\[\d+\])?:", re.IGNORECASE)
+
+
+def is_telltale(name: bytes) -> bool:
+    """Whether `headers: clean` removes the header with this lower-case name."""
+    return _TELLTALE.fullmatch(name) is not None
+
+
+def parse(raw: bytes) -> tuple[list[bytes], bytes]:
+    """The header fields and the body of a message as it was found, with line ends made regular."""
+    return headers.split(headers.without_envelope(headers.regular(raw)).lstrip(b"\n"))
+
+
+def clean(raw: bytes) -> bytes:
+    fields, body = parse(raw)
+    return headers.join((field for field in fields if not is_telltale(headers.name_of(field))), body)
+
+
+def kept_headers(fields: list[bytes]) -> tuple[bytes, bytes]:
+    """The subject field and the MIME fields: all the header that simulated mail takes from a source."""
+    named = [(headers.name_of(field), field) for field in fields]
+    subject = next((field for name, field in named if name == b"subject"), b"")
+    return subject, b"".join(
+        field
+        for name, field in named
+        if (name == b"mime-version" or name.startswith(b"content-")) and not is_telltale(name)
+    )
+
+
+def kind_of(fields: list[bytes]) -> Kind:
+    """An answer on a mailing list is a reply: it is written by one person to another."""
+    names = set(map(headers.name_of, fields)) - {b""}
+    if not names:
+        return "broken"
+    if b"in-reply-to" in names or _REPLY_SUBJECT.match(_subject(fields)):
+        return "reply"
+    if names & _LIST_HEADERS or headers.first(fields, b"precedence").lower() in (b"bulk", b"list"):
+        return "list"
+    return "personal"
+
+
+def _subject(fields: list[bytes]) -> bytes:
+    subject = headers.first(fields, b"subject")
+    if b"=?" not in subject:
+        return subject
+    try:
+        words = decode_header(subject[:200].decode("latin-1"))
+    except HeaderParseError:
+        return subject
+    return b"".join(word if isinstance(word, bytes) else word.encode("latin-1") for word, _ in words)
+
+
+def body_digest(body: bytes) -> bytes | None:
+    """Equal for bodies that differ only in white space; None for an empty one, which is nobody's duplicate."""
+    squeezed = body.translate(None, b" \t\n\r\f\v")
+    return hashlib.sha256(squeezed).digest() if squeezed else None

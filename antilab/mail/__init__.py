@@ -1,0 +1,1 @@
+"""Mail as bytes: headers, MIME, mailboxes and SMTP. Nothing here knows about tests or filters."""

@@ -1,0 +1,7 @@
+"""The `replay` section."""
+
+from antilab.settings.base import Section
+
+
+class Replay(Section):
+    pass

@@ -1,0 +1,7 @@
+"""The `scoring` section."""
+
+from antilab.settings.base import Section
+
+
+class Scoring(Section):
+    pass

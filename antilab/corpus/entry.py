@@ -1,13 +1,17 @@
 """What every reader yields and the store packs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 # What a replay does with a message. Only a TREC index asks for anything but "both".
 Use = Literal["both", "classify", "train"]
 
-# The number of the spec, a key that sorts paths naturally, the position in a mailbox or index.
-Order = tuple[int | str, ...]
+# The number of the spec, and the position in it.
+Order = tuple[int, ...]
+
+# Takes a notice for the user about mail that was left out or is in doubt.
+Notify = Callable[[str], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,4 +21,4 @@ class Entry:
     raw: bytes  # the file untouched, or one message of a mailbox with its quoting undone
     genre: str = ""  # the corpus's own word for this sort of mail, if it has one
     use: Use = "both"
-    order: Order = ()  # the store sorts by this: an archive yields its mail in any order
+    order: Order = ()  # `read` yields in this order

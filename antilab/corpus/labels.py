@@ -1,0 +1,64 @@
+"""What the names of folders and mailboxes say about the mail in them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from antilab.errors import InputError
+
+_SUFFIXES = re.compile(r"(\.(mbox\w*|mbx|sbd|txt|tar|tgz|tbz2?|txz|zip|gz|bz2|xz))+$", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
+_NEGATED = re.compile(r"\b(no|non|not) ?(spam|junk)\b")
+_MEANINGS = {"ham": "ham", "hams": "ham", "spam": "spam", "spams": "spam", "junk": "spam"}
+_LAST_WORD_HAM = ("good", "legit", "legitimate")
+_MOST_WORDS = 3  # "Junk E-mail" is spam; "All mail Including Spam and Trash" is not
+_SPELLINGS = {"gray": "grey", "junk": "spam"}
+
+
+def stem(name: str) -> str:
+    """A mailbox's or archive's name without the suffixes of its format."""
+    return _SUFFIXES.sub("", name) or name
+
+
+def normal(word: str) -> str:
+    """The label that a user means by this word."""
+    word = word.strip().lower()
+    return "ham" if _NEGATED.fullmatch(re.sub("[-_]", " ", word)) else _SPELLINGS.get(word, word)
+
+
+@lru_cache(maxsize=4096)
+def told_by(name: str) -> str | None:
+    """Ham or spam, for a name such as easy_ham, Spam_2, .Junk or not-spam.mbox."""
+    words = _NEGATED.sub("ham", " ".join(_WORD.findall(stem(name))).lower()).split()
+    if not words or len(words) > _MOST_WORDS or {"anti", "no", "non", "not"} & set(words):
+        return None
+    meanings = {_MEANINGS[word] for word in words if word in _MEANINGS}
+    if words[-1] in _LAST_WORD_HAM:
+        meanings.add("ham")
+    return meanings.pop() if len(meanings) == 1 else None
+
+
+def ham_or_spam(names: Sequence[str], where: str) -> str | None:
+    """The label that the folders above a message agree on, if any of them tells one."""
+    telling = {label: name for name in names if (label := told_by(name))}
+    if len(telling) > 1:
+        raise InputError(
+            f'{where} lies under both "{telling["ham"]}" and "{telling["spam"]}", so its label cannot '
+            "be told. Rename one of them, or give each folder as --corpus ham=PATH or --corpus spam=PATH."
+        )
+    return next(iter(telling), None)
+
+
+def refuse_opposite(label: str, names: Iterable[str], where: str) -> None:
+    """A Maildir given as ham may well hold its own Junk folder."""
+    for name in names:
+        if {label, normal(stem(name).strip(".").rpartition(".")[2])} == {"ham", "spam"}:
+            raise InputError(
+                f'{where} was given as {label}, but lies under "{name}". Give the folders one by one, '
+                f"such as --corpus {label}=PATH/cur, or rename that one."
+            )
+
+
+def category(name: str) -> str:
+    """The label of a folder or mailbox that is neither ham nor spam: its own name."""
+    return normal(stem(name).lstrip(".") or name)

@@ -1,0 +1,158 @@
+"""From what --corpus names to labelled messages, and a quick way to tell that they have not changed.
+
+Every command calls `fingerprint`, so what only `read` needs is imported there.
+"""
+
+import hashlib
+import os
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from antilab import places
+from antilab.corpus import files, lists
+from antilab.corpus.entry import Entry, Notify
+from antilab.corpus.specs import DEMO, Spec, parse
+from antilab.errors import InputError
+
+VERSION = 1  # raise it with any change to what `read` yields, the demo's generator included
+
+
+def printable(text: str) -> str:
+    """Text from a file or its name, made safe for a log or a terminal."""
+    text = unicodedata.normalize("NFC", text)
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def to_stderr(notice: str) -> None:
+    print(notice, file=sys.stderr)
+
+
+def read(specs: Sequence[str], notify: Notify = to_stderr) -> Iterator[Entry]:
+    """Every message of the corpora, in order. What is left out or in doubt goes to `notify`."""
+    from antilab.corpus import formats, layouts
+
+    _refuse_repeats(specs)
+    taken: set[str] = set()
+    for spec_number, spec in enumerate(specs):
+        names: dict[str, str] = {}
+        headerless = []
+        for position, entry in enumerate(_entries(spec, lambda notice: notify(printable(notice)))):
+            if entry.name not in names:
+                names[entry.name] = _claim(printable(entry.name), taken)
+                if not formats.is_mail(entry.raw):
+                    headerless.append(names[entry.name])
+            label, genre = printable(entry.label), printable(entry.genre)
+            yield Entry(names[entry.name], label, entry.raw, genre, entry.use, (spec_number, position))
+        if not names:
+            raise InputError(f"There is no mail in {spec}. Check the path.")
+        if headerless:
+            notify(layouts.summary("Used as mail, though without mail headers", headerless))
+
+
+def unlabelled(folder: Path) -> Iterator[tuple[str, bytes]]:
+    """Each message under a folder, with the path that an index in that folder gives it."""
+    from antilab.corpus import formats, tree
+
+    with _reading(), _spool() as spool:
+        for file in tree.load(Spec(str(folder)), spool).files:
+            if formats.is_mail(formats.head(file)):
+                for number, raw in formats.messages(file, to_stderr):
+                    yield file.path + number, raw
+
+
+def fingerprint(specs: Sequence[str]) -> str | None:
+    """A digest that changes whenever what `read` yields could; None if a corpus can be read only once."""
+    digest = hashlib.sha256(str(VERSION).encode())
+    for text in specs:
+        with _reading():
+            spec = Spec(str(places.shipped("corpora") / DEMO), DEMO) if text == DEMO else parse(text)
+            if spec.is_stream:
+                return None
+            digest.update(ascii(replace(spec, path=os.path.abspath(spec.path))).encode())
+            for path, status in _statuses(spec.path):
+                times = f"{status.st_mtime_ns} {status.st_ctime_ns}"
+                digest.update(os.fsencode(f"{path}\0{status.st_ino} {status.st_size} {times}\0"))
+    return digest.hexdigest()
+
+
+def _entries(text: str, notify: Notify) -> Iterator[Entry]:
+    from antilab.corpus import demo, layouts
+
+    if text == DEMO:
+        if os.path.exists(DEMO):
+            notify(f"Using the built-in demo corpus. To use the {DEMO} in this folder, write ./{DEMO}.")
+        yield from demo.entries()
+        return
+    with _reading(), _spool() as spool:
+        yield from layouts.entries(parse(text), spool, notify)
+
+
+def _refuse_repeats(texts: Sequence[str]) -> None:
+    seen = set()
+    for text in texts:
+        spec = None if text == DEMO else parse(text)
+        key = spec and (spec.path if spec.is_stream else (os.path.realpath(spec.path), spec.label))
+        if key in seen:
+            raise InputError(f"{spec.path if spec else text} is given twice as a corpus. Give it once.")
+        seen.add(key)
+
+
+def _claim(name: str, taken: set[str]) -> str:
+    """The name, with ~2 or the like added if an earlier corpus has it too."""
+    unique, number = name, 1
+    while unique in taken:
+        number += 1
+        unique = f"{name}~{number}"
+    taken.add(unique)
+    return unique
+
+
+def _statuses(path: str) -> Iterator[tuple[str, os.stat_result]]:
+    """Of every file that reading the path may touch. An index can reach out of its folder."""
+    folder, name = os.path.split(path)
+    if name.lower() == lists.SPAMLIST_NAME and os.path.isfile(path):
+        yield from files.walk(folder or ".")
+    elif os.path.isdir(path):
+        for inside, status in files.walk(path):
+            yield inside, status
+            if inside[-9:].lower().endswith(lists.INDEX_NAMES):
+                yield from _listed(os.path.join(path, inside))
+    else:
+        yield name, os.stat(path)
+        yield from _listed(path)
+
+
+def _listed(path: str) -> Iterator[tuple[str, os.stat_result]]:
+    folder, name = os.path.split(path)
+    with open(path, "rb") as stream:
+        if not lists.is_index(name, stream.read(files.HEAD_BYTES)):
+            return
+    for line, _ in lists.lines(files.File(name, os.path.getsize(path), path)):
+        for written, _ in lists.readings(line):
+            for candidate in dict.fromkeys([written, written.rpartition("#")[0]]):
+                if candidate and os.path.isfile(where := os.path.join(folder, candidate)):
+                    yield candidate, os.stat(where)
+
+
+def _spool() -> IO[bytes]:
+    """In the cache rather than /tmp, which may be held in memory."""
+    import tempfile
+
+    return tempfile.TemporaryFile(dir=places.cache("spool"))
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or 'the corpus'}: {error.strerror}.") from None
+    except InputError as error:
+        raise InputError(printable(str(error))) from None

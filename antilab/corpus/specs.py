@@ -1,0 +1,41 @@
+"""What --corpus takes: demo, the name of a public corpus, PATH, LABEL=PATH or LABEL=-."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from antilab.corpus import labels, public
+from antilab.errors import InputError
+
+DEMO = "demo"
+STANDARD_INPUT = "-"
+
+_LABELLED = re.compile(r"\s*(\w[\w .-]*)=(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    path: str
+    label: str | None = None
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it can be read only once: standard input, or a pipe such as the shell's <(...)."""
+        return self.path == STANDARD_INPUT or not (os.path.isfile(self.path) or os.path.isdir(self.path))
+
+
+def parse(text: str) -> Spec:
+    """Any spec but the demo, which is not a place."""
+    if text == STANDARD_INPUT or os.path.exists(os.path.expanduser(text)):
+        return Spec(os.path.expanduser(text))
+    if labelled := _LABELLED.fullmatch(text):
+        path = os.path.expanduser(labelled[2])
+        if path == STANDARD_INPUT or os.path.exists(path):
+            return Spec(path, labels.normal(labelled[1]))
+        raise InputError(f'There is no file or folder "{path}" to read as {labelled[1]}. Check the path.')
+    if text.lower() in public.known():
+        return Spec(str(public.fetched(public.named(text))))
+    raise InputError(
+        f'There is no corpus "{text}". Give a file or folder, LABEL=PATH, {DEMO}, '
+        f"or a public corpus ({', '.join(public.known())})."
+    )

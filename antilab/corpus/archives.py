@@ -24,6 +24,7 @@ from antilab.mail import mbox
 
 _CHUNK = 1 << 16
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_ZIP_DIRECTORY_ENTRY = b"PK\x01\x02"
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800  # flag bits
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -137,8 +138,10 @@ def _zip_members(stream: IO[bytes], where: str) -> _Members:
                 name = name.encode("cp437").decode(errors="surrogateescape")
             if member.flag_bits & _ZIP_ENCRYPTED:
                 raise InputError(f"{where} needs a password. Unpack it first.")
-            if not name.endswith("/"):
-                with archive.open(member) as content:
+            if _ZIP_DIRECTORY_ENTRY in member.extra + member.comment:  # zipfile would skip those files
+                raise zipfile.BadZipFile("one entry of its directory runs into the next")
+            with archive.open(member) as content:  # a folder too, since opening verifies the name
+                if not name.endswith("/"):
                     yield name, member.file_size, content
 
 

@@ -24,7 +24,9 @@ _STRAY_FILE = re.compile(
     r"|.*\.(msf|emlxpart|plist)|table_of_contents|msgfilterrules\.dat|popstate\.dat)",
     re.IGNORECASE | re.DOTALL,
 )
-_STRAY_FOLDERS = frozenset({"__MACOSX", ".git", ".hg", ".svn", ".notmuch", ".AppleDouble"})
+_STRAY_FOLDERS = frozenset(
+    {"__MACOSX", "@eaDir", ".AppleDouble", ".git", ".hg", ".svn", ".ipynb_checkpoints", ".notmuch"}
+)
 _NUMBER = re.compile(r"0*([0-9]+)")
 
 

@@ -16,6 +16,7 @@ _MAILBOX_NAME = re.compile(rf"(.*\.)?(mbox(rd|o|cl2?)?|mbx){_COMPRESSED}", re.IG
 _MESSAGE_NAME = re.compile(rf".*\.emlx?{_COMPRESSED}", re.IGNORECASE)
 # As MH, the SpamAssassin corpus, procmail and TREC name their single messages.
 _NUMBERED_NAME = re.compile(r"(?!(19|20)\d\d$)\d+(\.[0-9a-f]{32})?|(msg|inmail)\..*")
+_DELETED = re.compile(rb"(X-Account-Key: .*\n|X-UIDL: .*\n){0,2}X-Mozilla-Status: [0-9a-f]{3}[89a-f]\s")
 _EMLX_COUNT = re.compile(rb"(\d{1,12})[ \t\r]*\n")
 _EMLX_PLIST = re.compile(rb"<\?xml[^>]{0,100}>\s{0,9}(<!DOCTYPE plist|<plist)")
 
@@ -34,7 +35,8 @@ def is_mailbox(file: File) -> bool:
     """Whether the file's own name can speak for its messages, as a folder's does."""
     if _MAILBOX_NAME.fullmatch(file.name):
         return True
-    return not _is_named_as_one(file) and not _NUMBERED_NAME.fullmatch(file.name) and _has_envelope(file)
+    single = _is_named_as_one(file) or _NUMBERED_NAME.fullmatch(file.name)
+    return not single and mbox.has_envelope(head(file))
 
 
 def messages(file: File, notify: Notify) -> Iterator[tuple[str, bytes]]:
@@ -42,7 +44,7 @@ def messages(file: File, notify: Notify) -> Iterator[tuple[str, bytes]]:
     with archives.opened(file) as stream:
         start = stream.read(HEAD_BYTES)
         stream.seek(0)
-        if archives.is_archive(start) and not is_mail(start):
+        if archives.is_archive(start):
             raise InputError(f"{file.where} is an archive among the mail. Unpack it, or take it out.")
         if _MAILBOX_NAME.fullmatch(file.name):
             if not mbox.has_envelope(start) and (
@@ -52,21 +54,17 @@ def messages(file: File, notify: Notify) -> Iterator[tuple[str, bytes]]:
                     f'{file.where} is named as a mailbox, but does not start with a "From " line. '
                     "If it is one message, end its name in .eml."
                 )
-            yield from _mailbox(file, stream)
+            yield from _undeleted(file, _mailbox(file, stream), notify)
             return
         if mbox.has_envelope(start) and not _is_named_as_one(file):
             found = _mailbox(file, stream)
             if len(first := list(islice(found, 2))) == 2:
                 if not _NUMBERED_NAME.fullmatch(file.name):
-                    yield from chain(first, found)
+                    yield from _undeleted(file, chain(first, found), notify)
                     return
                 notify(f"{file.where} is read as one message. If it is a mailbox, end its name in .mbox.")
             stream.seek(0)
         yield "", _single(file, stream)
-
-
-def _has_envelope(file: File) -> bool:
-    return mbox.has_envelope(head(file))
 
 
 def _is_named_as_one(file: File) -> bool:
@@ -83,6 +81,18 @@ def _mailbox(file: File, stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
             yield f"#{number}", raw
     except mbox.MessageTooLargeError:
         raise limits.message_too_large(f"Message {number + 1} of {file.where}") from None
+
+
+def _undeleted(file: File, found: Iterator[tuple[str, bytes]], notify: Notify) -> Iterator[tuple[str, bytes]]:
+    """Mail that Thunderbird has moved to Junk stays in the inbox's file, flagged, until that is compacted."""
+    deleted = 0
+    for number, raw in found:
+        if _DELETED.match(raw):
+            deleted += 1
+        else:
+            yield number, raw
+    if deleted:
+        notify(f"Left out of {file.where}, as moved or deleted in Thunderbird: {deleted:,} of its messages.")
 
 
 def _single(file: File, stream: IO[bytes]) -> bytes:

@@ -11,6 +11,9 @@ _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _NEGATED = re.compile(r"\b(no|non|not) ?(spam|junk)\b")
 _MEANINGS = {"ham": "ham", "hams": "ham", "spam": "spam", "spams": "spam", "junk": "spam"}
 _LAST_WORD_HAM = ("good", "legit", "legitimate")
+_PLAIN_NAME = re.compile(
+    r"(.*\.)?((easy|hard|no[nt]?)[-_ ]?)?(ham|spam|junk)([-_ ]?(\d+|e?-?mail))?", re.IGNORECASE
+)
 _MOST_WORDS = 3  # "Junk E-mail" is spam; "All mail Including Spam and Trash" is not
 _SPELLINGS = {"gray": "grey", "junk": "spam"}
 
@@ -52,10 +55,10 @@ def ham_or_spam(names: Sequence[str], where: str) -> str | None:
 def refuse_opposite(label: str, names: Iterable[str], where: str) -> None:
     """A Maildir given as ham may well hold its own Junk folder."""
     for name in names:
-        if {label, normal(stem(name).strip(".").rpartition(".")[2])} == {"ham", "spam"}:
+        if {label, told_by(name)} == {"ham", "spam"} and _PLAIN_NAME.fullmatch(stem(name)):
             raise InputError(
                 f'{where} was given as {label}, but lies under "{name}". Give the folders one by one, '
-                f"such as --corpus {label}=PATH/cur, or rename that one."
+                f"such as --corpus {label}=PATH/cur --corpus {label}=PATH/new, or rename that one."
             )
 
 

@@ -40,7 +40,10 @@ def summary(what: str, names: Sequence[str]) -> str:
 def _common_folders(files: Sequence[File]) -> list[str]:
     """The folders that wrap everything. A Maildir's cur and new are part of what is wrapped."""
     common = posixpath.commonpath([posixpath.dirname(file.path) for file in files]) if files else ""
-    folders = common.split("/") if common else []
+    return _outside_maildir(common.split("/") if common else [])
+
+
+def _outside_maildir(folders: list[str]) -> list[str]:
     return folders[:-1] if folders and folders[-1] in MAILDIR_PARTS else folders
 
 
@@ -51,7 +54,7 @@ def _listing(tree: Tree, notify: Notify) -> File | None:
         listed = file.name.lower() == lists.SPAMLIST_NAME or lists.is_index(file.name, formats.head(file))
         return file if listed else None
     top = _common_folders(tree.files)
-    named = [file for file in tree.files if file.name.lower() in (*lists.INDEX_NAMES, lists.SPAMLIST_NAME)]
+    named = [file for file in tree.files if file.name.lower() in lists.NAMES]
     at_top = [file for file in named if file.folders == top]
     if len(at_top) > 1:
         raise InputError(f"Both {at_top[0].where} and {at_top[1].where} list labels. Give one as the corpus.")
@@ -73,14 +76,7 @@ def _by_index(tree: Tree, index: File, finder: Finder, notify: Notify) -> Iterat
         notify(f'{index.where} has only Ham and Spam, which never train. To train, write "ham" and "spam".')
 
     listed = {judgement.file.path for judgement in judgements}
-    unlabelled = [
-        path
-        for path, file in finder.files.items()
-        if path not in listed and path not in finder.mailboxes and formats.is_mail(formats.head(file))
-    ]
-    if unlabelled:
-        count = f"{len(unlabelled):,} file has" if len(unlabelled) == 1 else f"{len(unlabelled):,} files have"
-        notify(summary(f"{count} no label yet in {index.where}, and will not be used", unlabelled))
+    _report_unlisted(index, finder, listed, notify)
 
     wrapping = "".join(f"{folder}/" for folder in _common_folders(tree.files))
     absolute = [posixpath.dirname(posixpath.dirname(path)) for path in listed if path.startswith("/")]
@@ -91,6 +87,21 @@ def _by_index(tree: Tree, index: File, finder: Finder, notify: Notify) -> Iterat
         name = "/".join(part for part in parts if part not in ("", ".."))
         for number, raw in formats.messages(judgement.file, notify):
             yield Entry(name + number, judgement.label, raw, judgement.genre, judgement.use)
+
+
+def _report_unlisted(index: File, finder: Finder, listed: set[str], notify: Notify) -> None:
+    mail: list[str] = []
+    other: list[str] = []
+    for path, file in finder.files.items():
+        if not (
+            path in listed or path in finder.mailboxes or file is index or file.name.lower() in lists.NAMES
+        ):
+            (mail if formats.is_mail(formats.head(file)) else other).append(path)
+    if mail:
+        count = "1 file has" if len(mail) == 1 else f"{len(mail):,} files have"
+        notify(summary(f"{count} no label yet in {index.where}, and will not be used", mail))
+    if other:
+        notify(summary(_NOT_MAIL, other))
 
 
 def _by_spamlist(tree: Tree, spamlist: File, finder: Finder, notify: Notify) -> Iterator[Entry]:
@@ -118,10 +129,11 @@ def _by_given_label(tree: Tree, label: str, notify: Notify) -> Iterator[Entry]:
     top = [name for name in [tree.name, *common][-1:] if name]
     for file in tree.files:
         inside = file.path.split("/")[len(common) :]
-        if tree.name and file.name.lower() in (*lists.INDEX_NAMES, lists.SPAMLIST_NAME):
+        if tree.name and file.name.lower() in lists.NAMES:
             notify(f'{file.where} is not followed, since the folder was given as "{label}=".')
             continue
-        labels.refuse_opposite(label, inside if len(tree.files) > 1 else [], file.where)
+        speaks = len(tree.files) > 1 and labels.told_by(file.name) and formats.is_mailbox(file)
+        labels.refuse_opposite(label, inside if speaks else inside[:-1], file.where)
         for number, raw in formats.messages(file, notify):
             yield Entry("/".join(top + inside) + number, label, raw)
 
@@ -137,9 +149,7 @@ def _by_folders(tree: Tree, notify: Notify) -> Iterator[Entry]:
         if labels.told_by(folder)
     }
     for file in files:
-        names = [
-            folder for folder in file.folders if folder not in MAILDIR_PARTS or not _is_last(folder, file)
-        ]
+        names = _outside_maildir(file.folders)
         if (not names or labels.told_by(file.name)) and formats.is_mailbox(file):
             names.append(file.name)
         label = labels.ham_or_spam(names, file.where)
@@ -156,10 +166,6 @@ def _by_folders(tree: Tree, notify: Notify) -> Iterator[Entry]:
             yield Entry(file.path + number, label or labels.category(names[depth]), raw)
     if left_out:
         notify(summary(_NOT_MAIL, left_out))
-
-
-def _is_last(folder: str, file: File) -> bool:
-    return folder == file.folders[-1]
 
 
 def _from_top(tree: Tree, left_out: list[str]) -> list[File]:

@@ -4,6 +4,8 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
 
 from antilab.corpus import labels, limits
 from antilab.corpus.entry import Use
@@ -12,7 +14,9 @@ from antilab.errors import InputError
 
 INDEX_NAMES = ("index", "index.txt")
 SPAMLIST_NAME = "spamlist.txt"
+NAMES = (*INDEX_NAMES, SPAMLIST_NAME)
 
+_BY_LETTERS = {"".join(sorted(label)): label for label in ("ham", "spam", "grey")}
 _USES: dict[str, Use] = {"Ham": "classify", "Spam": "classify", "HAM": "train", "SPAM": "train"}
 _INDEX_START = re.compile(rb"(\xef\xbb\xbf)?(\s*#.*\n)*\s*(ham|spam|gr[ae]y)[ \t]+\S", re.IGNORECASE)
 
@@ -30,7 +34,7 @@ def is_index(name: str, head: bytes) -> bool:
 
 
 def lines(listing: File) -> Iterator[tuple[str, str]]:
-    """Each line that says something, and where it stands."""
+    """Each line that is not blank, and where it stands."""
     if listing.size > limits.MAX_LIST_BYTES:
         raise InputError(
             f"{listing.where} is larger than {limits.MAX_LIST_BYTES >> 20} MiB, the limit for a list of "
@@ -40,7 +44,7 @@ def lines(listing: File) -> Iterator[tuple[str, str]]:
         for number, line in enumerate(text, 1):
             if "\0" in line:
                 raise InputError(f"{listing.where} is not UTF-8 text. Save it as UTF-8, not as UTF-16.")
-            if (line := line.strip()) and not line.startswith("#"):
+            if line := line.strip():
                 yield line, f"{listing.where}, line {number}"
 
 
@@ -63,6 +67,8 @@ def index(listing: File, find: Callable[[str], File | None]) -> Iterator[Judgeme
     """The lines of a TREC index, in order. `find` looks a path up from the index's own folder."""
     judged: dict[str, str] = {}
     for line, where in lines(listing):
+        if line.startswith("#"):
+            continue
         word, *rest = line.split()
         if not rest or not word[0].isalpha():
             raise InputError(
@@ -75,6 +81,8 @@ def index(listing: File, find: Callable[[str], File | None]) -> Iterator[Judgeme
                 "with the path starting from the folder of the index."
             )
         (file, genre), label = found, labels.normal(word)
+        if meant := _mistyped(label):
+            raise InputError(f'{where}: "{word}" is too like "{meant}" to be a category. Mend or rename it.')
         if judged.setdefault(file.path, label) != label:
             raise InputError(
                 f"{where}: {file.path} is {label} here, but {judged[file.path]} on an earlier line. "
@@ -83,14 +91,22 @@ def index(listing: File, find: Callable[[str], File | None]) -> Iterator[Judgeme
         yield Judgement(file, label, genre, _USES.get(word, "both"))
 
 
+@lru_cache
+def _mistyped(label: str) -> str | None:
+    """The judgement that has the same letters, give or take one."""
+    near = get_close_matches("".join(sorted(label)), _BY_LETTERS, cutoff=0.8)
+    return _BY_LETTERS[near[0]] if near and _BY_LETTERS[near[0]] != label else None
+
+
 def spamlist(listing: File, find: Callable[[str], File | None]) -> set[str]:
     """The paths of the spam. A line may start with the folder, as the output of ls or grep does."""
     spam = set()
     for line, where in lines(listing):
         paths = [*spellings(line), spellings(line)[-1].rpartition("/")[2]]
-        if not (file := next(filter(None, map(find, paths)), None)):
+        if file := next(filter(None, map(find, paths)), None):
+            spam.add(file.path)
+        elif not line.startswith("#"):
             raise InputError(
                 f'{where}: there is no file "{line[:200]}" beside the list. Mend or remove the line.'
             )
-        spam.add(file.path)
     return spam

@@ -19,7 +19,7 @@ from antilab.corpus.entry import Entry, Notify
 from antilab.corpus.specs import DEMO, Spec, parse
 from antilab.errors import InputError
 
-VERSION = 1  # raise it with any change to what `read` yields, the demo's generator included
+VERSION = 2  # raise it with any change to what `read` yields, the demo's generator included
 
 
 def printable(text: str) -> str:
@@ -122,23 +122,27 @@ def _statuses(path: str) -> Iterator[tuple[str, os.stat_result]]:
     elif os.path.isdir(path):
         for inside, status in files.walk(path):
             yield inside, status
-            if inside[-9:].lower().endswith(lists.INDEX_NAMES):
-                yield from _listed(os.path.join(path, inside))
+            if inside.rpartition("/")[2].lower() in lists.INDEX_NAMES:
+                yield from _listed(os.path.join(path, inside), walked=os.path.join(os.path.abspath(path), ""))
     else:
         yield name, os.stat(path)
         yield from _listed(path)
 
 
-def _listed(path: str) -> Iterator[tuple[str, os.stat_result]]:
-    folder, name = os.path.split(path)
+def _listed(path: str, walked: str | None = None) -> Iterator[tuple[str, os.stat_result]]:
+    """If the file is an index, the files that it names, but for those in a folder already walked."""
+    folder, name = os.path.split(os.path.abspath(path))
     with open(path, "rb") as stream:
         if not lists.is_index(name, stream.read(files.HEAD_BYTES)):
             return
     for line, _ in lists.lines(files.File(name, os.path.getsize(path), path)):
         for written, _ in lists.readings(line):
-            for candidate in dict.fromkeys([written, written.rpartition("#")[0]]):
-                if candidate and os.path.isfile(where := os.path.join(folder, candidate)):
-                    yield candidate, os.stat(where)
+            where = os.path.join(folder, written)
+            if walked and os.path.normpath(where).startswith(walked):
+                break
+            if found := next(filter(os.path.isfile, [where, where.rpartition("#")[0]]), None):
+                yield written, os.stat(found)
+                break
 
 
 def _spool() -> IO[bytes]:

@@ -11,7 +11,7 @@ from typing import IO
 
 from antilab.corpus import archives, files, formats
 from antilab.corpus.files import MAILDIR_PARTS, File
-from antilab.corpus.labels import stem
+from antilab.corpus.labels import stem, told_by
 from antilab.corpus.specs import STANDARD_INPUT, Spec
 from antilab.errors import InputError
 
@@ -63,9 +63,11 @@ def _folder(folder: str, spool: IO[bytes]) -> list[File]:
 
 def _unpacked(archive: File, spool: IO[bytes]) -> list[File]:
     members = archives.unpack(archive, spool)
-    all_in_folders = all(member.folders and member.folders[0] not in MAILDIR_PARTS for member in members)
-    tops = {member.path.partition("/")[0] for member in members}
-    place = archive.folders if all_in_folders and len(tops) == 1 else [*archive.folders, stem(archive.name)]
+    tops = {"".join(member.folders[:1]) for member in members}
+    has_own_folders = tops.isdisjoint({"", *MAILDIR_PARTS}) and (
+        any(map(told_by, tops)) or (len(tops) == 1 and not told_by(archive.name))
+    )
+    place = archive.folders if has_own_folders else [*archive.folders, stem(archive.name)]
     return [replace(member, path="/".join([*place, member.path])) for member in members]
 
 

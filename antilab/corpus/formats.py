@@ -17,6 +17,7 @@ _MESSAGE_NAME = re.compile(rf".*\.emlx?{_COMPRESSED}", re.IGNORECASE)
 # As MH, the SpamAssassin corpus, procmail and TREC name their single messages.
 _NUMBERED_NAME = re.compile(r"(?!(19|20)\d\d$)\d+(\.[0-9a-f]{32})?|(msg|inmail)\..*")
 _DELETED = re.compile(rb"(X-Account-Key: .*\n|X-UIDL: .*\n){0,2}X-Mozilla-Status: [0-9a-f]{3}[89a-f]\s")
+_CR_ENVELOPE = re.compile(rb"From [^\r\n]*\r[!-~]")
 _EMLX_COUNT = re.compile(rb"(\d{1,12})[ \t\r]*\n")
 _EMLX_PLIST = re.compile(rb"<\?xml[^>]{0,100}>\s{0,9}(<!DOCTYPE plist|<plist)")
 
@@ -46,6 +47,8 @@ def messages(file: File, notify: Notify) -> Iterator[tuple[str, bytes]]:
         stream.seek(0)
         if archives.is_archive(start):
             raise InputError(f"{file.where} is an archive among the mail. Unpack it, or take it out.")
+        if _CR_ENVELOPE.match(start) and not _is_named_as_one(file):
+            raise InputError(f"{file.where} ends its lines with CR alone. Convert it with: tr '\\r' '\\n'")
         if _MAILBOX_NAME.fullmatch(file.name):
             if not mbox.has_envelope(start) and (
                 len(start) == HEAD_BYTES or start.removeprefix(mbox.BOM).strip()

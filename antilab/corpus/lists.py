@@ -109,4 +109,6 @@ def spamlist(listing: File, find: Callable[[str], File | None]) -> set[str]:
             raise InputError(
                 f'{where}: there is no file "{line[:200]}" beside the list. Mend or remove the line.'
             )
+    if not spam:
+        raise InputError(f"{listing.where} lists no spam. Add the names of the spam files, or remove it.")
     return spam

@@ -25,7 +25,7 @@ class PublicCorpus:
 
     @property
     def folder(self) -> Path:
-        return places.cache("corpora") / self.name
+        return places.cache("public") / self.name
 
 
 def known() -> dict[str, PublicCorpus]:

@@ -19,7 +19,7 @@ from antilab.corpus.entry import Entry, Notify
 from antilab.corpus.specs import DEMO, Spec, parse
 from antilab.errors import InputError
 
-VERSION = 2  # raise it with any change to what `read` yields, the demo's generator included
+VERSION = 3  # raise it with any change to what `read` yields, the demo's generator included
 
 
 def printable(text: str) -> str:

@@ -27,6 +27,7 @@ _ENVELOPE_AND_HEADER = re.compile(
         [
             _DATED + _FIELD,
             rb"From (?:-|MAILER-DAEMON|[^\s@]*@\S+|)" + _MAYBE_TIME + _FIELD,
+            rb"From [^\s@]*@\S+ [^\n]{0,30}\b\d{4}\b[^\n]{0,30}\n" + _MAIL_FIELD,
             rb"From \S+" + _MAYBE_TIME + _MAIL_FIELD,
         ]
     )

@@ -101,6 +101,7 @@ def test_a_partly_labelled_folder_says_what_is_still_to_label(tmp_path):
         ({"index": b"ham 1\nspma 2\n"}, 'line 2: "spma" .* "spam"'),
         ({"index": "ham 1\n".encode("utf-16")}, "not UTF-8"),
         ({"index": b"\n"}, "labels no message yet"),
+        ({"spamlist.txt": b""}, "lists no spam"),
         ({"spamlist.txt": b"1\n3\n"}, 'line 2: there is no file "3"'),
         ({"spamlist.txt": b"1\n", "index": b"ham 1\n"}, "Both"),
     ],

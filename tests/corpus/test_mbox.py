@@ -70,6 +70,7 @@ def test_the_writer_replaces_an_envelope_and_ends_the_last_line():
         b"From ",
         b"From -",
         b"From nobody",
+        b"From desk@alder.test 2024-01-15",
         b"From 1844347792267117879@xxx Mon Jan 15 09:00:00 +0000 2024",
         b"From desk at alder.test  Mon Jan  1 09:00:00 2024",
         b"From MAILER-DAEMON 2024-01-15 09:00:00",

@@ -92,6 +92,7 @@ def test_a_given_label_wins_in_any_letter_case(tmp_path):
         ),
         ({"spam.mbox": mail("a")}, "spam.mbox", 'does not start with a "From " line'),
         ({"spam/.DS_Store": b"x"}, "spam", "no mail in spam"),
+        ({"Junk": mailbox("a", "b").replace(b"\n", b"\r")}, "Junk", "CR alone"),
         ({"spam.pst": b"!BDN"}, "spam.pst", "Outlook"),
         ({}, "nowhere", 'no corpus "nowhere".*demo'),
         ({}, "ham=nowhere", 'no file or folder "nowhere"'),

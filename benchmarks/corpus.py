@@ -1,0 +1,87 @@
+"""Reading a corpus is linear and needs little memory, and opening it again takes no noticeable time.
+
+Packs 6,000 and then 60,000 distinct messages of about 5 kB, kept in each of three ways.
+"""
+
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Iterator
+from itertools import cycle, islice
+from pathlib import Path
+
+from antilab.corpus import demo
+from antilab.mail import mbox
+
+SMALL, LARGE = 6_000, 60_000
+# The process reports its own peak: the one that wait4 gives starts at the size of the parent.
+OPEN = """
+import sys
+from antilab.corpus.store import open_corpus
+if sys.argv[1:]:
+    assert len(open_corpus(sys.argv[2:])) == int(sys.argv[1])
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+
+
+def messages(count: int) -> Iterator[tuple[str, bytes]]:
+    for number, entry in enumerate(islice(cycle(demo.entries()), count)):
+        yield f"{entry.label}/{number}", entry.raw + b"This is line one of copy %d.\n" % number * 120
+
+
+def as_folder(path: Path, count: int) -> Path:
+    for label in ("ham", "spam"):
+        (path / label).mkdir()
+    for name, raw in messages(count):
+        (path / name).write_bytes(raw)
+    return path
+
+
+def as_mbox(path: Path, count: int) -> Path:
+    with (path / "ham.mbox").open("wb") as ham, (path / "spam.mbox").open("wb") as spam:
+        for name, raw in messages(count):
+            (ham if name.startswith("ham") else spam).write(mbox.encode(raw))
+    return path
+
+
+def as_tar(path: Path, count: int) -> Path:
+    with tarfile.open(path / "mail.tar.gz", "w:gz", compresslevel=1) as archive:
+        for name, raw in messages(count):
+            member = tarfile.TarInfo(name)
+            member.size = len(raw)
+            archive.addfile(member, io.BytesIO(raw))
+    return path / "mail.tar.gz"
+
+
+def measure(cache: str, *arguments: object) -> tuple[float, float]:
+    """The seconds and peak megabytes of a process that opens a corpus."""
+    start = time.perf_counter()
+    peak = subprocess.check_output(
+        [sys.executable, "-c", OPEN, *map(str, arguments)], env=os.environ | {"XDG_CACHE_HOME": cache}
+    )
+    return time.perf_counter() - start, int(peak) / 1000
+
+
+def main() -> None:
+    for keep in (as_folder, as_mbox, as_tar):
+        first = {}
+        for count in (SMALL, LARGE):
+            with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
+                corpus = keep(Path(folder), count)
+                idle_seconds, idle_peak = measure(cache)
+                seconds, peak = measure(cache, count, corpus)
+                first[count] = seconds - idle_seconds
+                again = min(measure(cache, count, corpus)[0] for _ in range(2)) - idle_seconds
+        per_message = 1000 * (peak - idle_peak) / LARGE
+        print(f"{keep.__name__.removeprefix('as_')}, {LARGE:,} messages: read in {first[LARGE]:.1f} s")
+        print(f"  time for ten times the mail: {first[LARGE] / first[SMALL]:.1f} times (target: at most 13)")
+        print(f"  memory: {peak:.0f} MB, {per_message:.1f} kB a message (target: under 3, whatever its size)")
+        print(f"  opening again: {max(again, 0):.2f} s (target: under 0.5)")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,7 @@
 """Giving a tree's messages their labels and names: by an index, a spam list, a given label or folders."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -78,15 +79,26 @@ def _by_index(tree: Tree, index: File, finder: Finder, notify: Notify) -> Iterat
     listed = {judgement.file.path for judgement in judgements}
     _report_unlisted(index, finder, listed, notify)
 
-    wrapping = "".join(f"{folder}/" for folder in _common_folders(tree.files))
-    absolute = [posixpath.dirname(posixpath.dirname(path)) for path in listed if path.startswith("/")]
-    elsewhere = posixpath.commonpath(absolute) if absolute else ""
+    names = _names(listed, _common_folders(tree.files))
     for judgement in judgements:
-        path = judgement.file.path
-        parts = path.removeprefix(elsewhere if path.startswith("/") else wrapping).split("/")
-        name = "/".join(part for part in parts if part not in ("", ".."))
         for number, raw in formats.messages(judgement.file, notify):
-            yield Entry(name + number, judgement.label, raw, judgement.genre, judgement.use)
+            name = names[judgement.file.path] + number
+            yield Entry(name, judgement.label, raw, judgement.genre, judgement.use)
+
+
+def _names(paths: set[str], wrapping: Sequence[str]) -> dict[str, str]:
+    """For the paths of an index, names that hold nothing of where the corpus lies."""
+    absolute = [posixpath.dirname(posixpath.dirname(path)) for path in paths if path.startswith("/")]
+    elsewhere = posixpath.commonpath(absolute) if absolute else ""
+    top = "".join(f"{folder}/" for folder in wrapping)
+    names = {}
+    uses: Counter[str] = Counter()
+    for path in sorted(paths):
+        parts = path.removeprefix(elsewhere if path.startswith("/") else top).split("/")
+        name = "/".join(part for part in parts if part not in ("", ".."))
+        uses[name] += 1
+        names[path] = name if uses[name] == 1 else f"{name}~{uses[name]}"
+    return names
 
 
 def _report_unlisted(index: File, finder: Finder, listed: set[str], notify: Notify) -> None:

@@ -66,6 +66,11 @@ def test_absolute_paths_leave_no_trace_in_names(tmp_path):
     assert labelled(tmp_path / "c") == labelled(tmp_path / "elsewhere") == {"ham/1": "ham", "spam/1": "spam"}
 
 
+def test_two_files_never_share_a_name(tmp_path):
+    folder(tmp_path, mails("1", "c/1") | {"c/index": b"ham ../1\nspam 1\n"})
+    assert labelled(tmp_path / "c") == {"1": "ham", "1~2": "spam"}
+
+
 def test_an_index_all_in_capitals_still_tests_something(tmp_path):
     notices = []
     folder(tmp_path, mails("1", "2") | {"index": b"HAM 1\nSPAM 2\n"})

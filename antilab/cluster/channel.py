@@ -27,7 +27,7 @@ class Channel:
 
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
-        self._sending = threading.Lock()
+        self._sending = threading.RLock()
 
     def send(self, message: Any) -> None:
         self.send_bytes(pack(message))

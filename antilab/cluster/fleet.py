@@ -1,14 +1,17 @@
 """What the commands do with machines. Light to import: SSH and Dask load only when they are needed."""
 
 import contextlib
+import resource
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from antilab.cluster.dispatch import Dispatcher
+from antilab.cluster.agreement import Agreeing
+from antilab.cluster.dispatch import Dispatcher, none_left
 from antilab.cluster.jobs import Asset, Executor
 from antilab.cluster.machines import Machine
-from antilab.cluster.station import LocalStation
+from antilab.cluster.station import LocalStation, Station
 from antilab.errors import AntilabError
 
 if TYPE_CHECKING:
@@ -22,7 +25,7 @@ class Fleet:
     jobs: int | None = None  # slots on each machine, whatever the list says
     accept_new_hosts: bool = False
     scheduler: str | None = None  # the address of a Dask cluster to use instead of the machines
-    notify: Callable[[str], None] = lambda notice: None
+    notify: Callable[[str], None] = lambda notice: None  # may be called from any thread
 
 
 @dataclass(frozen=True)
@@ -33,18 +36,165 @@ class Built:
     problem: str | None = None
 
 
+@dataclass(frozen=True)
+class Status:
+    machine: Machine
+    problem: str | None = None
+    slots: int = 0
+    system: str = ""
+    memory: int = 0  # bytes free
+    folder: str = ""  # all that antilab keeps there
+    stored: int = 0  # bytes in that folder
+    busy: bool = False  # a command is using that folder
+
+
+@dataclass(frozen=True)
+class Cleared:
+    machine: Machine
+    freed: int = 0  # bytes
+    problem: str | None = None
+
+
 def build(fleet: Fleet, assets: Sequence[Asset]) -> list[Built]:
-    with open_executor(fleet, assets, ()) as executor:
-        return [Built(fleet.machines[0], executor.slots["localhost"])]
+    """Give every machine what it lacks. Raises only if no machine is usable."""
+    with _stations(fleet, assets, ()) as stations:
+        _each(stations, lambda station: station.build())
+        _require_one(stations)
+        return [Built(s.machine, 0 if s.problem else s.slots, s.sent, _problem(s)) for s in stations]
 
 
 @contextlib.contextmanager
 def open_executor(fleet: Fleet, assets: Sequence[Asset], preload: Sequence[str]) -> Iterator[Executor]:
-    if fleet.scheduler or not all(machine.is_local for machine in fleet.machines):
-        raise AntilabError("Only localhost can run jobs so far.")
-    with contextlib.closing(LocalStation(fleet.jobs or fleet.machines[0].slots, preload)) as station:
+    """Build, and get ready for jobs that need the modules in `preload`."""
+
+    def prepare(station: Station) -> None:
+        station.build()
+        station.open()
+
+    with _stations(fleet, assets, preload) as stations, contextlib.ExitStack() as stack:
+        _each(stations, prepare)
+        _require_one(stations)
+        for station in stations:
+            if station.problem:
+                fleet.notify(f"Going on without {station.name}: {station.problem}.")
+        witness = None
+        if not any(station.like_master for station in stations if not station.problem):
+            if any(asset.install for asset in assets):  # the user did not ask to have it installed here
+                fleet.notify(
+                    "No machine has this one's Python. List localhost too, to have their results compared."
+                )
+            else:
+                witness = stack.enter_context(contextlib.closing(LocalStation(Machine(), 1, assets, preload)))
+                prepare(witness)
+        yield Agreeing(Dispatcher(stations, fleet.notify), witness, fleet.notify)
+
+
+def status(fleet: Fleet) -> list[Status]:
+    """Changes nothing on the machines."""
+    found: dict[Station, Status] = {}
+
+    def look(station: Station) -> None:
+        usage = station.connect()("usage")
+        found[station] = Status(
+            station.machine, None, station.slots, station.sort, station.facts["memory"], *usage
+        )
+
+    with _stations(fleet, (), ()) as stations:
+        _each(stations, look)
+        _require_one(stations)
+        return [found.get(station) or Status(station.machine, _problem(station)) for station in stations]
+
+
+def teardown(fleet: Fleet) -> list[Cleared]:
+    """Remove what antilab put on the machines, except where a test is using it."""
+    freed: dict[Station, int] = {}
+    with _stations(fleet, (), ()) as stations:
+        _each(stations, lambda station: freed.update({station: station.connect()("clear")}))
+        _require_one(stations, "Nothing was removed.")
+        return [Cleared(station.machine, freed.get(station, 0), _problem(station)) for station in stations]
+
+
+def _problem(station: Station) -> str | None:
+    return str(station.problem) if station.problem else None
+
+
+def _require_one(stations: Sequence[Station], headline: str = "No machine can be used.") -> None:
+    if all(station.problem for station in stations):
+        raise none_left(stations, headline)
+
+
+@contextlib.contextmanager
+def _stations(fleet: Fleet, assets: Sequence[Asset], preload: Sequence[str]) -> Iterator[list[Station]]:
+    with contextlib.ExitStack() as stack:
+        if fleet.scheduler or not all(machine.is_local for machine in fleet.machines):
+            stations = _far_stations(fleet, assets, preload, stack)
+        else:
+            stations = [LocalStation(fleet.machines[0], fleet.jobs, assets, preload)]
+            stack.callback(stations[0].close)
+        yield stations
+
+
+def _far_stations(
+    fleet: Fleet, assets: Sequence[Asset], preload: Sequence[str], stack: contextlib.ExitStack
+) -> list[Station]:
+    from antilab.cluster import remote
+    from antilab.cluster.identities import Locked
+    from antilab.cluster.provision import Supplier
+    from antilab.cluster.ssh import Dialer
+
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # a machine takes about ten sockets
+    shared = remote.Shared(
+        Supplier(assets, preload), fleet.ssh.directory, fleet.jobs, fleet.scheduler, fleet.notify
+    )
+    stack.callback(shared.close)
+    stations: list[Station] = []
+    if not fleet.scheduler:
+        dialer = stack.enter_context(contextlib.closing(Dialer(fleet.ssh, fleet.accept_new_hosts)))
+    stack.callback(_at_once, stations, lambda station: station.close())
+    if fleet.scheduler:
+        stations += remote.borrow(shared)
+        return stations
+    stations += [
+        LocalStation(machine, fleet.jobs, assets, preload)
+        if machine.is_local
+        else remote.SshStation(machine, shared, dialer)
+        for machine in fleet.machines
+    ]
+    _each(stations, lambda station: station.connect())
+    while (locked := [s for s in stations if isinstance(s.problem, Locked)]) and dialer.keyring.unlock():
+        for station in locked:
+            station.problem = None
+        _each(locked, lambda station: station.connect())
+    return stations
+
+
+def _each(stations: Sequence[Station], step: Callable[[Station], object]) -> None:
+    """Take a step on every usable machine. One that fails is left out from then on."""
+
+    def attempt(station: Station) -> None:
         try:
-            station.provide(assets)
+            step(station)
         except AntilabError as error:
-            raise AntilabError(f"No machine can be used.\n  localhost: {error}") from None
-        yield Dispatcher([station], fleet.notify)
+            station.retire(error)
+
+    _at_once([station for station in stations if not station.problem], attempt)
+
+
+def _at_once(stations: Sequence[Station], step: Callable[[Station], object]) -> None:
+    """Daemon threads, unlike a pool's, do not hold up Ctrl-C."""
+    errors: list[Exception] = []
+
+    def run(station: Station) -> None:
+        try:
+            step(station)
+        except Exception as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=run, args=[station], daemon=True) for station in stations]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]

@@ -4,9 +4,11 @@ Jobs import this module, so it must stay light: no SSH, no Dask.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
+
+from antilab.cluster.channel import Channel
 
 Result = TypeVar("Result")
 
@@ -31,6 +33,9 @@ class Workplace:
     assets: Mapping[str, Path]  # by key
     scratch: Path  # empty and private, in memory where there is room; removed however the job ends
     advance: Callable[[float], None]  # reports the share of the job that is done; cheap to call
+    # Only for a job with an `agent`. Both are keyed by machine, and include this one.
+    addresses: Mapping[str, str] = field(default_factory=dict)  # IP addresses, as the other machines see them
+    agents: Mapping[str, Channel] = field(default_factory=dict)  # empty in the agents themselves
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +52,15 @@ class Job(Generic[Result]):
     home: str | None = None  # the machine to prefer
     exclusive: str | None = None  # jobs that share this name never overlap on one machine
     memory: int = 0  # bytes; the jobs that run on a machine at once must fit in its memory
+    # `agent(workplace, channel)` runs beside the job, in a process like the job's, on the job's own machine
+    # and on each usable machine of `span` (None: all). The job has the other ends in `workplace.agents`.
+    # `exclusive` and `memory` then hold on each of these machines. If one part fails, all start again.
+    agent: Callable[[Workplace, Channel], None] | None = None
+    span: Sequence[str] | None = None
+    # The part of the result that must not depend on the machine. Where machines differ in Python or system,
+    # the first job of each `kind` runs on each sort of machine, and those that disagree are left out.
+    essence: Callable[[Result], object] | None = None
+    kind: str = ""
 
 
 class Executor(Protocol):

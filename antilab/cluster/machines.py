@@ -1,5 +1,6 @@
 """The machine list: one `[user@]host[:port]` a line, with options and `#` comments."""
 
+import ipaddress
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ class Machine:
     port: int | None = None
     slots: int | None = None  # None: one for each core
     python: str | None = None  # None: the best one on its PATH
+    address: str | None = None  # its IP address as the other machines see it; None: the one that SSH reached
 
     @property
     def name(self) -> str:
@@ -65,8 +67,10 @@ def _parse(address: str, *words: str) -> Machine:
     options: dict[str, str] = {}
     for word in words:
         key, _, value = word.partition("=")
-        if key.lower() not in ("slots", "python") or not value:
-            raise ValueError(f"{word[:80]!r} is not slots=N or python=PATH. Write one machine a line")
+        if key.lower() not in ("slots", "python", "address") or not value:
+            raise ValueError(
+                f"{word[:80]!r} is not slots=N, python=PATH or address=IP. Write one machine a line"
+            )
         if key.lower() in options:
             raise ValueError(f"{key} is given twice")
         options[key.lower()] = value
@@ -74,4 +78,5 @@ def _parse(address: str, *words: str) -> Machine:
     if slots and not (re.fullmatch(r"[0-9]{1,9}", slots) and 0 < int(slots) <= MAX_SLOTS):
         raise ValueError(f"slots must be a whole number from 1 to {MAX_SLOTS}, not {slots[:80]!r}")
     host = (match["host"] or match["bare"]).strip("[]")
-    return Machine(host, match["user"], port, int(slots) if slots else None, options.get("python"))
+    ip = str(ipaddress.ip_address(options["address"])) if "address" in options else None
+    return Machine(host, match["user"], port, int(slots) if slots else None, options.get("python"), ip)

@@ -1,75 +1,128 @@
 """A station is a machine that is ready for jobs, however it is reached. This machine is one."""
 
-import contextlib
-import os
+import abc
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 from antilab import places
-from antilab.cluster import depot
-from antilab.cluster.channel import pack
-from antilab.cluster.guard import unwrap
+from antilab.cluster.host import Host, facts
+from antilab.cluster.install import installed
 from antilab.cluster.jobs import Asset
-from antilab.cluster.zygote import Order, Zygote
+from antilab.cluster.machines import Machine
+from antilab.errors import AntilabError, MachineError
+
+Ending = bytes | int | Exception  # see `zygote.result_of`
 
 
-class Station(Protocol):
-    name: str
-    slots: int
-    memory: int
-    assets: Mapping[str, str]
-
-    def start(
-        self, order: Order, note: Callable[[Any], None], done: Callable[[bytes], None]
-    ) -> Callable[[], None]:
-        """Returns a way to cancel. `done` is called once, whatever happens, with an outcome."""
+class Lost(MachineError):
+    """The station went away. It has told the user so itself."""
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0))
-
-
-def free_memory() -> int:
-    """In bytes, within the limit of our container, if any."""
-    fields = Path("/proc/meminfo").read_text().split()
-    free = int(fields[fields.index("MemAvailable:") + 1]) * 1024
-    with contextlib.suppress(OSError, ValueError):
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return free
-
-
-class LocalStation:
-    def __init__(self, slots: int | None, preload: Sequence[str]) -> None:
-        self._zygote = Zygote(preload)
-        self.name = "localhost"
-        self.slots = slots or cores()
-        self.memory = free_memory()
+class Station(abc.ABC):
+    def __init__(self, machine: Machine, jobs: int | None) -> None:
+        self.machine = machine
+        self.name = machine.name
+        self.slots = jobs or machine.slots or 0
+        self.address = machine.address
+        self.facts: Mapping[str, Any] = {}
         self.assets: Mapping[str, str] = {}
+        self.sent = 0
+        self.ready = False  # neither ready nor with a problem: it is trying to come back
+        self.problem: AntilabError | None = None  # why it is out for good
 
-    def provide(self, assets: Sequence[Asset]) -> None:
-        self.assets = {asset.key: self._provide(asset) for asset in assets}
+    def learn(self, facts: Mapping[str, Any]) -> None:
+        self.facts = facts
+        self.slots = self.slots or facts["cores"]
+        self.address = self.address or facts["address"]
 
-    def _provide(self, asset: Asset) -> str:
-        source = str(asset.path.absolute())
-        if not asset.install:
-            return source
-        copy = depot.installed_path(places.cache("installed"), asset.key)
-        if not depot.is_installed(copy):
-            order = Order(
-                depot.install, (asset.title, source, str(copy), asset.install, asset.root), self.name, {}
-            )
-            unwrap(self._zygote.fork().run(pack(order), print))
-        return str(copy)
+    @property
+    def sort(self) -> str:
+        """Machines of one sort are taken to give the same results."""
+        return "Python {python} on {system}, {processor}".format(**self.facts)
+
+    @property
+    def like_master(self) -> bool:
+        return all(self.facts[fact] == facts()[fact] for fact in ("python", "processor"))
+
+    def retire(self, problem: AntilabError) -> None:
+        self.problem = self.problem or problem
+        self.ready = False
+
+    @abc.abstractmethod
+    def connect(self) -> Callable[..., Any]:
+        """Returns `call(method, *arguments)`, on the machine's `Host`."""
+
+    @abc.abstractmethod
+    def build(self) -> None:
+        """Give it the assets."""
+
+    def open(self) -> None:
+        """Make a built machine ready for jobs."""
+        self.ready = True
+
+    @abc.abstractmethod
+    def start(
+        self,
+        name: str,
+        order: bytes,
+        takes_slot: bool,
+        note: Callable[[Any], None],
+        done: Callable[[Ending], None],
+    ) -> None:
+        """`done` is called once, whatever happens, and from any thread."""
+
+    @abc.abstractmethod
+    def cancel(self, name: str) -> None: ...
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
+
+
+def answered(answer: Callable[..., tuple[Any, str | None]], *call: Any) -> Any:
+    value, problem = answer(*call)
+    if problem is not None:
+        raise MachineError(problem)
+    return value
+
+
+class LocalStation(Station):
+    def __init__(
+        self, machine: Machine, jobs: int | None, assets: Sequence[Asset], preload: Sequence[str]
+    ) -> None:
+        super().__init__(machine, jobs)
+        self._wanted, self._preload = assets, preload
+        self._host = Host(str(places.cache("machine")))
+        self.learn({**facts(), "address": None})
+
+    def connect(self) -> Callable[..., Any]:
+        return partial(answered, self._host.answer)
+
+    def build(self) -> None:
+        self._host.warm(list(map(str, sys.path)), self._preload)
+        self.assets = {
+            asset.key: installed(self.connect(), asset, str(asset.path.absolute()), lambda: None)
+            for asset in self._wanted
+        }
 
     def start(
-        self, order: Order, note: Callable[[Any], None], done: Callable[[bytes], None]
-    ) -> Callable[[], None]:
-        packed = pack(order)
-        child = self._zygote.fork()
-        threading.Thread(target=lambda: done(child.run(packed, note)), daemon=True).start()
-        return child.cancel
+        self,
+        name: str,
+        order: bytes,
+        takes_slot: bool,
+        note: Callable[[Any], None],
+        done: Callable[[Ending], None],
+    ) -> None:
+        def run() -> None:
+            ending, problem = self._host.answer("run", name, order, note)
+            done(ending if problem is None else MachineError(problem))
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def cancel(self, name: str) -> None:
+        self._host.cancel(name)
 
     def close(self) -> None:
-        self._zygote.close()
+        self._host.close()

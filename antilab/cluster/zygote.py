@@ -23,15 +23,14 @@ from pathlib import Path
 from typing import Any
 
 from antilab.cluster import guard
-from antilab.cluster.channel import Channel, pack
+from antilab.cluster.channel import Channel
 from antilab.cluster.jobs import Workplace
 from antilab.cluster.scratch import check_room, remove, scratch_path
 from antilab.errors import AntilabError, MachineError
 
 _ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-_START = (
-    "import gc, sys; gc.disable(); sys.path[:] = {path!a}; import {module} as zygote; zygote.serve{call!a}"
-)
+_START = """import gc, sys; gc.disable(); sys.path[:] = dict.fromkeys({path!a} + sys.path)
+import antilab.cluster.zygote; antilab.cluster.zygote.serve{call!a}"""
 _NOTE_INTERVAL = 0.2  # seconds
 
 
@@ -48,6 +47,15 @@ class Order:
     machine: str
     assets: Mapping[str, str]  # not `Path`, whose pickles differ between versions of Python
     exclusive: str | None = None
+    crew: Any = None  # a `crew.Crew` to gather before the job starts
+
+
+def result_of(ending: bytes | int | Exception) -> Any:
+    if isinstance(ending, int):
+        raise Crash(f"its process {guard.describe_exit(ending)}")
+    if isinstance(ending, Exception):
+        raise ending
+    return guard.unwrap(ending)
 
 
 class Child:
@@ -57,8 +65,8 @@ class Child:
         self._data, self._lifeline, self._scratch = Channel(data), lifeline, scratch
         self._closing = threading.Lock()
 
-    def run(self, order: bytes, note: Callable[[Any], None]) -> bytes:
-        """Returns the outcome once the job and all that it started have gone."""
+    def run(self, order: bytes, note: Callable[[Any], None]) -> bytes | int:
+        """Returns the outcome, or else the exit status, once the job and all that it started have gone."""
         outcome = None
         try:
             with contextlib.suppress(EOFError, OSError):
@@ -72,7 +80,7 @@ class Child:
                 self._data.close()
                 self._lifeline.close()
             remove(self._scratch)  # in case the guard itself was killed
-        return outcome or pack((None, Crash(f"its process {guard.describe_exit(status)}")))
+        return outcome or status
 
     def cancel(self) -> None:
         with self._closing, contextlib.suppress(OSError):
@@ -82,17 +90,15 @@ class Child:
 class Zygote:
     """Starts at once, and imports `preload` while its owner does other things."""
 
-    def __init__(self, preload: Sequence[str] = ()) -> None:
-        self._preload = list(preload)
+    def __init__(self, path: Sequence[str], preload: Sequence[str]) -> None:
+        self._path, self._preload = list(path), list(preload)
         self._lock = threading.Lock()
         self._closed = False
         self._start()
 
     def _start(self) -> None:
         self._control, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        code = _START.format(
-            path=list(map(str, sys.path)), module=__name__, call=(far.fileno(), self._preload)
-        )
+        code = _START.format(path=self._path, call=(far.fileno(), self._preload))
         with far:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", code],
@@ -187,8 +193,11 @@ def _obey(order: Order, owner: Channel, scratch: Path) -> Any:
     if order.exclusive:
         _wait_for_turn(order.exclusive)
     assets = {key: Path(path) for key, path in order.assets.items()}
+    workplace = Workplace(order.machine, assets, scratch, advance)
     try:
-        return order.function(Workplace(order.machine, assets, scratch, advance), order.argument)
+        if order.crew:
+            workplace = order.crew.gather(workplace, owner.send)
+        return order.function(workplace, order.argument)
     except SystemExit as error:
         raise Crash(f"its process called exit({error.code!r})") from None
     finally:

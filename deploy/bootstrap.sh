@@ -1,0 +1,12 @@
+# Read by `sh` from standard input at the start of every SSH session; nothing is written to disk.
+# It finds a Python, which says hello and then runs what the master sends: bootstrap.py.
+# The master sets $pythons, best first, and $hello. It sends no more until it has read the hello.
+exec 2>&1
+usable='import ctypes, ssl, sys, zlib; sys.exit(sys.version_info < (3, 11))'
+python=$(for python in $pythons; do "$python" -I -S -c "$usable" > /dev/null 2>&1 && echo "$python" && break; done)
+if [ -z "$python" ]; then
+    echo "it needs Python 3.11 or later, and has $(python3 -V 2> /dev/null || echo no python3) (tried $pythons)."
+    echo "Install one, or add python=PATH to its line in the machine list"
+    exit 1
+fi
+exec "$python" -I -S -c "import pickle, sys; print('$hello', flush=True); exec(*pickle.load(sys.stdin.buffer))"

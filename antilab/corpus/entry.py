@@ -7,9 +7,6 @@ from typing import Literal
 # What a replay does with a message. Only a TREC index asks for anything but "both".
 Use = Literal["both", "classify", "train"]
 
-# The number of the spec, and the position in it.
-Order = tuple[int, ...]
-
 # Takes a notice for the user about mail that was left out or is in doubt.
 Notify = Callable[[str], None]
 
@@ -21,4 +18,3 @@ class Entry:
     raw: bytes  # the file untouched, or one message of a mailbox with its quoting undone
     genre: str = ""  # the corpus's own word for this sort of mail, if it has one
     use: Use = "both"
-    order: Order = ()  # `read` yields in this order

@@ -33,9 +33,13 @@ def entries(spec: Spec, spool: IO[bytes], notify: Notify) -> Iterator[Entry]:
     return _by_folders(tree, notify)
 
 
-def summary(what: str, names: Sequence[str]) -> str:
+def some(names: Sequence[str]) -> str:
     more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return f"{what}: {', '.join(names[:3])}{more}."
+    return ", ".join(names[:3]) + more
+
+
+def summary(what: str, names: Sequence[str]) -> str:
+    return f"{what}: {some(names)}."
 
 
 def _common_folders(files: Sequence[File]) -> list[str]:

@@ -94,5 +94,5 @@ def _download(url: str, target: Path) -> None:
         raise InputError(f"{url} is not an address. Give --mirror an https:// address or a folder.") from None
     except (OSError, HTTPException) as error:
         raise AntilabError(
-            f"Cannot download {url}: {error}. Try again, or name another source with --mirror."
+            f"Cannot download {url}: {getattr(error, 'reason', error)}. Try again, or name another source with --mirror."
         ) from None

@@ -40,16 +40,16 @@ def read(specs: Sequence[str], notify: Notify = to_stderr) -> Iterator[Entry]:
 
     _refuse_repeats(specs)
     taken: set[str] = set()
-    for spec_number, spec in enumerate(specs):
+    for spec in specs:
         names: dict[str, str] = {}
         headerless = []
-        for position, entry in enumerate(_entries(spec, lambda notice: notify(printable(notice)))):
+        for entry in _entries(spec, lambda notice: notify(printable(notice))):
             if entry.name not in names:
                 names[entry.name] = _claim(printable(entry.name), taken)
                 if not formats.is_mail(entry.raw):
                     headerless.append(names[entry.name])
             label, genre = printable(entry.label), printable(entry.genre)
-            yield Entry(names[entry.name], label, entry.raw, genre, entry.use, (spec_number, position))
+            yield Entry(names[entry.name], label, entry.raw, genre, entry.use)
         if not names:
             raise InputError(f"There is no mail in {spec}. Check the path.")
         if headerless:

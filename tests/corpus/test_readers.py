@@ -23,7 +23,6 @@ def test_the_same_mail_reads_the_same_however_it_is_packed(tmp_path, name, wrapp
     entries = read((folder if name == "c" else archive)(tmp_path / name, files))
     assert [(entry.name, entry.raw) for entry in entries] == list(CORPUS.items())
     assert [entry.label for entry in entries] == ["ham", "ham", "ham", "spam"]
-    assert [entry.order for entry in entries] == [(0, 0), (0, 1), (0, 2), (0, 3)]
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,7 @@ def _download(url: str, target: Path) -> None:
     except ValueError:
         raise InputError(f"{url} is not an address. Give --mirror an https:// address or a folder.") from None
     except (OSError, HTTPException) as error:
+        reason = getattr(error, "reason", error)
         raise AntilabError(
-            f"Cannot download {url}: {getattr(error, 'reason', error)}. Try again, or name another source with --mirror."
+            f"Cannot download {url}: {reason}. Try again, or name another source with --mirror."
         ) from None

@@ -4,11 +4,11 @@ The file holds the messages, a table of integers with a row for each, the text c
 and the offsets of those two. It is a cache, not a format: raise `_VERSION` to have it made again.
 """
 
+import contextlib
 import hashlib
 import json
 import mmap
 import os
-import re
 import struct
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -21,13 +21,12 @@ from numpy.typing import NDArray
 
 from antilab import places
 from antilab.corpus import cleaning, readers
-from antilab.corpus.entry import Entry, Use
+from antilab.corpus.entry import Entry, Notify, Use
 from antilab.errors import InputError
 
 _VERSION = 1
 _FOOTER = struct.Struct("<QQ")
 _RAW, _SUBJECT, _MIME, _MIME_END, _BODY, _BODY_END, _SAME_BODY, _SAME_NAME = range(8)
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 class Store:
@@ -79,19 +78,25 @@ class Store:
         return self._table[:, _SAME_BODY if duplicates == "group" else _SAME_NAME]
 
 
-def open_corpus(specs: Sequence[str]) -> Store:
-    """The store for what `--corpus` names, packed now unless the files are as they were last time."""
+def open_corpus(specs: Sequence[str], notify: Notify = readers.to_stderr) -> Store:
+    """The store for what `--corpus` names, packed now unless the files are as they were last time.
+
+    Notices about mail that was left out are given every time, not only when the files are read.
+    """
     folder = places.cache("corpora")
     fingerprint = readers.fingerprint(specs)
-    known = folder / f"{fingerprint}-{_VERSION}.known"
-    if fingerprint and known.exists():
-        return Store(known.resolve())
-    store = pack(readers.read(specs), folder)
-    if fingerprint:
-        link = folder / f".{os.getpid()}.link"
-        link.unlink(missing_ok=True)
-        link.symlink_to(store.path.name)
-        link.replace(known)
+    known = folder / f"{fingerprint}-{_VERSION}.json"
+    notices: list[str] = []
+    try:
+        name, notices = json.loads(known.read_bytes())
+        store = Store(folder / name)
+    except (FileNotFoundError, ValueError):
+        notices.clear()
+        store = pack(readers.read(specs, notices.append), folder)
+        if fingerprint:
+            known.write_text(json.dumps([store.path.name, notices]))
+    for notice in notices:
+        notify(notice)
     return store
 
 
@@ -100,15 +105,13 @@ def pack(entries: Iterable[Entry], folder: Path) -> Store:
         records = [_append(file, entry) for entry in entries]
         if not records:
             raise InputError("The corpus holds no messages. Check the path given to --corpus or corpus.path.")
-        records.sort(key=lambda record: record["order"])
         first_body: dict[bytes | str, int] = {}
         first_name: dict[str, int] = {}
         for number, record in enumerate(records):
             record["row"].append(first_body.setdefault(record["body"] or record["names"], number))
             record["row"].append(first_name.setdefault(record["names"], number))
         columns: dict[str, Any] = {
-            column: [record[column] for record in records]
-            for column in ("names", "labels", "kinds", "genres", "uses")
+            column: [record[column] for record in records] for column in ("names", "labels", "kinds", "genres", "uses")
         }
         content = b"".join(record["content"] for record in records) + json.dumps(columns).encode()
         columns["digest"] = hashlib.sha256(content).hexdigest()[:32]
@@ -119,10 +122,8 @@ def pack(entries: Iterable[Entry], folder: Path) -> Store:
         file.flush()
         os.fsync(file.fileno())
         path = folder / f"{columns['digest']}-{_VERSION}.store"
-        try:
+        with contextlib.suppress(FileExistsError):
             os.link(file.name, path)
-        except FileExistsError:
-            os.utime(path)
     return Store(path)
 
 
@@ -137,18 +138,12 @@ def _append(file: IO[bytes], entry: Entry) -> dict[str, Any]:
     else:
         row += [row[-1], row[-1] + file.write(body)]
     return {
-        "order": entry.order,
         "row": row,
         "content": hashlib.sha256(entry.raw).digest(),
         "body": cleaning.body_digest(body),
-        "names": _printable(entry.name),
+        "names": entry.name,
         "labels": entry.label,
         "kinds": cleaning.kind_of(fields),
-        "genres": _printable(entry.genre),
+        "genres": entry.genre,
         "uses": entry.use,
     }
-
-
-def _printable(name: str) -> str:
-    """A file name may hold characters that XML cannot."""
-    return _UNPRINTABLE.sub(lambda found: f"%{ord(found[0]) & 0xFF:02X}", name)

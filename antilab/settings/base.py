@@ -37,7 +37,7 @@ def _fold_case(word: Any) -> Any:
     return word.strip().lower() if isinstance(word, str) else word
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
@@ -47,7 +47,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 # For a choice of words: `Annotated[Literal["a", "b"], AnyCase]`.
 AnyCase = BeforeValidator(_fold_case)
 # A list of texts; a single one needs no brackets.
-Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
 def key(default: Any, description: str, **limits: Any) -> Any:

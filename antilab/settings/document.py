@@ -115,7 +115,9 @@ class Document:
             origin = where.format(line=name_node.start_mark.line + 1)
             if name in data:
                 raise InputError(f"{origin}: {'.'.join(inner)} is given twice (first at {self.origins[inner]}).")
-            if node.flow_style and name.isdigit() and value.value == "":  # {a: 0,5} reads as {a: 0, 5: null}
+            if (
+                isinstance(node, yaml.MappingNode) and node.flow_style and name.isdigit() and value.value == ""
+            ):  # {a: 0,5} reads as {a: 0, 5: null}
                 raise InputError(f"{origin}: a decimal comma before {name}? Write a point, as in 0.4.")
             self.origins[inner] = origin
             data[name] = self._convert(value, inner, where, count)

@@ -35,8 +35,8 @@ Keys and fixed words ignore case. An unknown or repeated key is refused with its
 def _walk(model: type[BaseModel], keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str, str]]:
     """Each key with its default and its description. A section has no default."""
     for name, field in model.model_fields.items():
-        section = section_of(model, name) if field.default == {} else None
-        if section and field.annotation is section:
+        section = section_of(model, name)
+        if section and field.default == {} and field.annotation == section:
             yield (*keys, name), "", field.description or ""
             yield from _walk(section, (*keys, name))
         else:

@@ -1,0 +1,3 @@
+from antilab.cli.main import main
+
+main()

@@ -1,0 +1,122 @@
+"""The options that the commands share, and what they resolve to."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from antilab.errors import InputError
+from antilab.settings.base import as_list
+from antilab.settings.document import Document
+from antilab.settings.schema import Settings
+
+if TYPE_CHECKING:
+    from antilab.cluster.fleet import Fleet
+    from antilab.experiment.study import Study
+    from antilab.filters.package import Filter
+
+CONFIG = Path("setupvalues.yaml")
+MACHINES = Path("machines.txt")
+MOST_RUNS = 100_000
+
+Place = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """Each is the command line's option of the same name."""
+
+    filter: Place | Sequence[Place]
+    corpus: Place | Sequence[Place]
+    set: Mapping[str, Any] | Sequence[str]  # {"users.report_probability": 0.2}, or ["KEY=VALUE"]
+    config: Place | None
+    machines: Place | None
+    jobs: int | None
+    out: Place | None
+    scheduler: str | None
+    allow_root: bool
+    accept_new_hosts: bool
+    notify: Callable[[str], None]  # takes each notice; by default they go to stderr
+    progress: Callable[[float, int], None]  # takes the runs done and the runs to do
+
+
+def settings_of(options: Options) -> Settings:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unknown option {min(unknown)}; settings go in set={{...}}")
+    config = _file(options.get("config"), CONFIG)
+    document = Document.read(config) if config else Document("the settings")
+    changes = options.get("set", ())
+    if isinstance(changes, Mapping):
+        for name, value in changes.items():
+            document.put(name, _as_text(value), f"set {name}")
+    else:
+        for assignment in as_list(changes):
+            document.assign(assignment)
+    if filters := options.get("filter"):
+        document.put("filter", _as_text(filters), "--filter")
+    if corpora := options.get("corpus"):
+        document.put("corpus.path", _as_text(corpora), "--corpus")
+    return document.check(Settings)
+
+
+def filters_of(options: Options, settings: Settings) -> "list[Filter]":
+    from antilab.filters.package import load_filters
+
+    filters = load_filters(settings.filter, settings.params)
+    for one in filters:
+        if one.manifest.root and not options.get("allow_root"):
+            raise InputError(f"The filter {one.name} needs root. If you trust it with that, add --allow-root.")
+    return filters
+
+
+def fleet_of(options: Options, settings: Settings) -> "Fleet":
+    from antilab.cluster.fleet import Fleet
+    from antilab.cluster.machines import read_machines
+
+    return Fleet(
+        read_machines(_file(options.get("machines"), MACHINES)),
+        settings.ssh,
+        options.get("jobs"),
+        options.get("accept_new_hosts", False),
+        options.get("scheduler"),
+        notify_of(options),
+    )
+
+
+def notify_of(options: Options) -> Callable[[str], None]:
+    return options.get("notify") or (lambda notice: print(notice, file=sys.stderr))
+
+
+def study_of(options: Options, settings: Settings) -> "Study":
+    from antilab.corpus.store import open_corpus
+    from antilab.experiment.study import Study
+
+    filters, fleet, out = filters_of(options, settings), fleet_of(options, settings), options.get("out")
+    store = open_corpus(settings.corpus.path, fleet.notify)
+    progress = options.get("progress") or (lambda done, total: None)
+    return Study(settings, filters, store, fleet, Path(out).expanduser() if out else None, progress)
+
+
+def seeds_of(runs: int, seed: int) -> range:
+    if not 1 <= runs <= MOST_RUNS:
+        raise InputError(f"The number of runs must be from 1 to {MOST_RUNS:,}, not {runs:,}.")
+    if not 0 <= seed < 2**63:
+        raise InputError(f"The seed must be a whole number from 0 to 2^63 - 1, not {seed}.")
+    return range(seed, seed + runs)
+
+
+def _file(given: Place | None, usual: Path) -> Path | None:
+    if given is not None:
+        return Path(given).expanduser()
+    return usual if usual.exists() else None
+
+
+def _as_text(value: Any) -> Any:
+    """A Python value as the settings file would give it."""
+    if isinstance(value, Mapping):
+        return {name: _as_text(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_text(inner) for inner in value]
+    if isinstance(value, bool):
+        return str(value).lower()
+    return None if value is None else str(value)

@@ -1,0 +1,31 @@
+"""Starting a folder for tests."""
+
+from pathlib import Path
+
+from antilab.api.options import CONFIG, MACHINES
+from antilab.errors import InputError
+from antilab.settings.reference import commented_file
+
+MACHINES_FILE = """\
+# The machines that run a test, one [user@]host[:port] on a line. Aliases from your ssh_config work.
+# slots=N is how many jobs a machine runs at once; without it, one for each core.
+# A plain localhost needs no SSH. The others need sshd and Python 3.11 or later.
+#
+#   lab1.example.org
+#   tester@lab2.example.org:2222 slots=8
+
+localhost
+"""
+
+
+def init(folder: Path) -> dict[Path, bool]:
+    """Write a commented setupvalues.yaml and machines.txt. Says of each whether it was written or kept."""
+    files = {folder / CONFIG: commented_file(), folder / MACHINES: MACHINES_FILE}
+    written = {path: not path.exists() for path in files}
+    if not any(written.values()):
+        raise InputError(f"{folder / CONFIG} and {folder / MACHINES} are there already, and are left as they are.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, text in files.items():
+        if written[path]:
+            path.write_text(text, encoding="utf-8")
+    return written

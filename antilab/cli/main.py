@@ -1,0 +1,69 @@
+"""The `antilab` command, and the one place where a failure becomes a message and an exit code."""
+
+import importlib.util
+import os
+import signal
+import sys
+
+import click
+
+from antilab import __version__
+from antilab.cli.terminal import say
+from antilab.errors import AntilabError
+
+# Each command is the function of its name in one of these modules.
+_COMMANDS = {
+    "init": "testbed",
+    "build": "testbed",
+    "runs": "testbed",
+    "status": "machines",
+    "teardown": "machines",
+    "sweep": "sweep",
+    "replay": "replay",
+    "review": "replay",
+    "report": "results",
+    "compare": "results",
+    "corpus": "corpus",
+    "filter": "filter",
+    "export": "export",
+    "gateway": "gateway",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS or not importlib.util.find_spec(f"antilab.cli.{_COMMANDS[cmd_name]}"):
+            return None
+        module = importlib.import_module(f"antilab.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command | None = getattr(module, cmd_name, None)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="antilab %(version)s")
+def antilab() -> None:
+    """Find out how good a spam filter really is.
+
+    Start with `antilab runs 20 --seed 1`. Exit codes: 0 done; 1 failed; 2 bad call, settings or
+    input; 3 done, but some calls to the filter failed.
+    """
+
+
+def main() -> None:
+    # Nothing here multiplies matrices, and starting a thread for each core costs more than a small test.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        antilab(prog_name="antilab")
+    except AntilabError as error:
+        say(f"Error: {error}")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        say(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")
+        sys.exit(1)
+    except MemoryError:
+        say("Error: this machine has run out of memory. Try a smaller world, or fewer --jobs.")
+        sys.exit(1)

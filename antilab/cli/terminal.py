@@ -1,0 +1,88 @@
+"""Printing. Results go to stdout, notices and progress to stderr, and other people's text stays text."""
+
+import contextlib
+import json
+import shutil
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from antilab.api.options import Options
+
+_QUIET_SECONDS = 30  # between progress lines, where stderr is not a terminal
+
+
+def inert(text: str) -> str:
+    """With every control character but the line end spelt out, so that none can steer the terminal."""
+    return "".join(one if one.isprintable() or one == "\n" else ascii(one)[1:-1] for one in text)
+
+
+def say(notice: str) -> None:
+    print(inert(notice), file=sys.stderr, flush=True)
+
+
+def show(text: str = "") -> None:
+    click.echo(inert(text))
+
+
+def show_json(data: Any) -> None:
+    click.echo(json.dumps(data, indent=2, allow_nan=False))
+
+
+def show_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Plain columns that are never cut or wrapped: a figure that loses a digit is a wrong figure."""
+    table = [[inert(cell) for cell in row] for row in (head, *rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for number, row in enumerate(table):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        click.secho(line, bold=number == 0 or None)
+
+
+@contextlib.contextmanager
+def watching(options: "Options", what: str = "runs") -> Iterator["Options"]:
+    """The options, with notices and a progress bar for stderr."""
+    if not sys.stderr.isatty():
+        yield {**options, "notify": say, "progress": _ProgressLines(what)}
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.BarColumn(min(40, shutil.get_terminal_size().columns // 3)),
+        progress.TextColumn(f"{{task.completed:.1f}} of {{task.total}} {what},"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+    )
+    bar = progress.Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=4,
+        speed_estimate_period=600,
+    )
+    task = bar.add_task("", visible=False)
+    with bar:
+        yield {
+            **options,
+            "notify": say,
+            "progress": lambda done, total: bar.update(task, completed=done, total=total, visible=True),
+        }
+
+
+class _ProgressLines:
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._began = self._said = time.monotonic()
+
+    def __call__(self, done: float, total: int) -> None:
+        now = time.monotonic()
+        if not done:
+            self._began = now
+        elif now - self._said > _QUIET_SECONDS:
+            self._said = now
+            minutes, seconds = divmod(round((now - self._began) * (total - done) / done), 60)
+            say(f"{done:.1f} of {total} {self._what}, {minutes}:{seconds:02} left")

@@ -1,0 +1,60 @@
+"""All that a test is given, checked and resolved."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from antilab.cluster.fleet import Fleet
+from antilab.cluster.jobs import Asset
+from antilab.corpus.store import Store
+from antilab.filters.package import Filter
+from antilab.settings.schema import Settings
+
+# Called with the runs done so far, fractions of runs included, and the runs to do.
+Progress = Callable[[float, int], None]
+
+
+@dataclass(frozen=True)
+class Study:
+    settings: Settings
+    filters: Sequence[Filter]
+    store: Store
+    fleet: Fleet
+    out: Path | None  # None: a new folder under results/
+    progress: Progress
+
+    @property
+    def is_demo(self) -> bool:
+        return "demo" in self.settings.corpus.path
+
+    @property
+    def assets(self) -> list[Asset]:
+        """What each machine needs. A job finds them under `corpus_key` and `Filter.digest`."""
+        packages = {
+            one.digest: Asset(one.digest, one.folder, f"filter {one.name}", one.install_script, one.manifest.root)
+            for one in self.filters
+        }
+        return [Asset(self.corpus_key, self.store.path, "the corpus"), *packages.values()]
+
+    @property
+    def corpus_key(self) -> str:
+        return self.store.path.name
+
+    def identity(self, protocol: str, ignoring: Sequence[str]) -> dict[str, Any]:
+        """What must be equal for an --out folder to be continued. `ignoring` names settings without effect."""
+        settings = self.settings.model_dump(mode="json", exclude={*ignoring, "filter", "params", "ssh"})
+        del settings["corpus"]["path"]
+        filters = {one.name: {"package": one.digest, "params": dict(one.params)} for one in self.filters}
+        return {"protocol": protocol, "settings": settings, "corpus": self.store.digest, "filters": filters}
+
+    def log_header(self, protocol: str, chosen: Filter, seed: int) -> dict[str, object]:
+        """The attributes of <run> that are known before it is played."""
+        return {
+            "protocol": protocol,
+            "filter": chosen.name,
+            "seed": seed,
+            "mail": None,
+            "corpus": self.store.digest,
+            "demo": 1 if self.is_demo else None,
+        }

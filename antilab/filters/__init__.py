@@ -1,0 +1,1 @@
+"""Filters: the contract, the manifest, the error policy, and one module for each interface."""

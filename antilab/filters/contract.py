@@ -1,0 +1,143 @@
+"""What antilab asks of a filter, whatever its interface."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+ACTIONS = ("accept", "reject", "drop", "defer")
+
+
+class Mail(NamedTuple):
+    """A message and its envelope. It holds nothing that a real server would not know."""
+
+    raw: bytes
+    time: float  # Unix time, simulated in the testbed
+    sender: str = ""
+    recipient: str = ""
+    client_ip: str = ""
+    helo: str = ""
+
+    @property
+    def size(self) -> int:
+        return len(self.raw)
+
+
+class Verdict(NamedTuple):
+    label: str  # ham, spam, unsure, error or a category of the corpus
+    score: float | None = None
+    action: str = "accept"
+
+
+ERROR = Verdict("error")
+
+
+class FilterFailure(Exception):
+    """One call failed. The text completes "The filter ...", as in "exited with status 3"."""
+
+    def __init__(self, problem: str, *, harmless: bool = False) -> None:
+        super().__init__(problem)
+        self.harmless = harmless  # the filter is known to be well, so it need not be started again
+
+
+class Params(dict[str, str]):
+    """Names ignore case."""
+
+    def __missing__(self, name: str) -> str:
+        if name == name.lower():
+            raise KeyError(name)
+        return self[name.lower()]
+
+
+@dataclass(frozen=True, eq=False)
+class Context(Mapping[str, str]):
+    """An instance's surroundings: its ANTILAB_* variables by name, and most of them as attributes."""
+
+    variables: Mapping[str, str]
+    params: Params
+    labels: frozenset[str]  # what a verdict may be: ham, spam, unsure and the corpus's categories
+    folder: Path  # the unpacked package, where commands run
+    stderr: IO[bytes]
+    cleanup: ExitStack  # unwound when the instance stops
+
+    @property
+    def state(self) -> Path:
+        return Path(self["ANTILAB_STATE"])
+
+    @property
+    def seed(self) -> int:
+        return int(self["ANTILAB_SEED"])
+
+    @property
+    def port(self) -> int:
+        return int(self["ANTILAB_PORT"])
+
+    @property
+    def feedback_port(self) -> int:
+        return int(self["ANTILAB_FEEDBACK_PORT"])
+
+    @property
+    def peers(self) -> list[str]:
+        return [peer for peer in self["ANTILAB_PEERS"].split(",") if peer]
+
+    def __getitem__(self, name: str) -> str:
+        return self.variables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.variables)
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+
+class Adapter:
+    """One interface. Made as `Adapter(manifest, context)`; a call that fails raises `FilterFailure`.
+
+    Calls may block: the instance around the adapter keeps the time. What must be stopped goes
+    on `context.cleanup`.
+    """
+
+    abilities: frozenset[str] = frozenset()  # of: learn, unlearn, outbound, peers
+    long_lived = True  # it holds state outside ANTILAB_STATE, which a failure may have lost
+
+    def classify(self, mail: Mail) -> Verdict:
+        raise NotImplementedError
+
+    def learn(self, mail: Mail, label: str) -> bool:
+        """False if the filter declined to learn this message."""
+        raise NotImplementedError
+
+    def unlearn(self, mail: Mail, label: str) -> bool:
+        raise NotImplementedError
+
+    def outbound(self, mail: Mail) -> bool:
+        raise NotImplementedError
+
+
+def checked_verdict(labels: frozenset[str], label: Any, score: Any = None, action: Any = None) -> Verdict:
+    """A filter's answer as a verdict. Mail that it turns away counts as spam, whatever the label."""
+    if action is None:
+        action = "accept"
+    elif action not in ACTIONS:
+        raise FilterFailure(f"answered with the action {action!r:.80}, not one of {', '.join(ACTIONS)}")
+    if action != "accept":
+        label = "spam"
+    if not isinstance(label, str) or (label not in labels and (label := label.lower()) not in labels):
+        raise FilterFailure(f"answered with the label {label!r:.80}, not one of {', '.join(sorted(labels))}")
+    if score is not None:
+        try:
+            finite = not isinstance(score, bool) and math.isfinite(score)
+        except (TypeError, OverflowError):
+            finite = False
+        if not finite:
+            raise FilterFailure(f"answered with the score {score!r:.80}, which is not a finite number")
+        score = float(score)
+    return Verdict(label, score, action)
+
+
+def instance_seed(seed: int, place: str) -> int:
+    """ANTILAB_SEED: a hash, so that it does not tell a filter which plan is being played."""
+    return int.from_bytes(hashlib.sha256(f"{seed}/{place}".encode()).digest()[:4]) >> 1

@@ -1,0 +1,49 @@
+"""The pipe interface: a process for each message, which arrives on standard input."""
+
+from antilab.errors import InputError
+from antilab.filters.contract import Adapter, Context, FilterFailure, Mail, Verdict, checked_verdict
+from antilab.filters.manifest import Manifest
+from antilab.filters.output import find_score, has_header
+from antilab.filters.process import Command, ending
+
+
+class Pipe(Adapter):
+    long_lived = False
+
+    def __init__(self, manifest: Manifest, context: Context) -> None:
+        assert manifest.command
+        self._manifest = manifest
+        self._labels = context.labels
+        self._classify = Command(manifest.command, context)
+        self._learn = {label: Command(text, context) for label, text in manifest.learn.items()}
+        self._unlearn = {label: Command(text, context) for label, text in manifest.unlearn.items()}
+        self.abilities = frozenset(name for name in ("learn", "unlearn") if getattr(manifest, name))
+        unknown = set(manifest.learn) - context.labels
+        if unknown and not {"ham", "spam"} <= set(manifest.learn):
+            raise InputError(f"{manifest.name}: `learn` names {min(unknown)}, which is no label of this test.")
+
+    def classify(self, mail: Mail) -> Verdict:
+        manifest = self._manifest
+        status, output = self._classify.run(mail.raw)
+        if manifest.spam_header:
+            if status or not output:
+                raise FilterFailure(ending(status) if status else "wrote nothing")
+            label = "spam" if has_header(output, manifest.spam_header) else "ham"
+        elif manifest.exit_codes.get(status, "error") == "error":
+            raise FilterFailure(f"{ending(status)}, which is no verdict in its exit_codes")
+        else:
+            label = manifest.exit_codes[status]
+        return checked_verdict(self._labels, label, find_score(output, manifest.score))
+
+    def learn(self, mail: Mail, label: str) -> bool:
+        return _teach(self._learn.get(label), mail)
+
+    def unlearn(self, mail: Mail, label: str) -> bool:
+        return _teach(self._unlearn.get(label), mail)
+
+
+def _teach(command: Command | None, mail: Mail) -> bool:
+    """A filter with no command for a label, such as one that only learns spam, declines it."""
+    if command:
+        command.check(mail.raw)
+    return command is not None

@@ -1,0 +1,1 @@
+"""Logs, and the measures and intervals computed from them. Nothing here runs a filter."""

@@ -1,0 +1,89 @@
+"""The mean of a rate over runs, and its two 95% intervals. docs/statistics.md gives the reasons."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+TAIL = 0.025
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One class of mail in one run, counted by source."""
+
+    trials: dict[str, int] = field(default_factory=dict)
+    hits: dict[str, int] = field(default_factory=dict)
+    unknown: dict[str, int] = field(default_factory=dict)  # failed calls, which are not among the hits
+
+
+@dataclass(frozen=True)
+class Rate:
+    mean: float
+    low: float  # on this corpus
+    high: float
+    corpus_low: float  # on mail like this corpus
+    corpus_high: float
+
+
+def estimate(samples: Sequence[Sample], *, hits_are_wrong: bool) -> Rate | None:
+    """None if no run has such mail. The pessimistic end counts every failed call as a wrong answer."""
+    samples = [sample for sample in samples if sample.trials]
+    if not samples:
+        return None
+    rate = _estimate(samples, [sample.hits for sample in samples])
+    if not hits_are_wrong or not any(sample.unknown for sample in samples):
+        return rate
+    worst = _estimate(samples, [Counter(sample.hits) + Counter(sample.unknown) for sample in samples])
+    return Rate(
+        rate.mean,
+        rate.low,
+        max(rate.high, worst.high),
+        rate.corpus_low,
+        max(rate.corpus_high, worst.corpus_high),
+    )
+
+
+def _estimate(samples: Sequence[Sample], hits: Sequence[dict[str, int]]) -> Rate:
+    rates = [sum(hit.values()) / sum(sample.trials.values()) for sample, hit in zip(samples, hits, strict=True)]
+    mean = statistics.fmean(rates)
+    low, high = clopper_pearson(mean, effective_size(w for sample in samples for w in sample.trials.values()))
+    if len(rates) > 1:
+        reach = student_reach(rates)
+        low, high = max(0.0, min(low, mean - reach)), min(1.0, max(high, mean + reach))
+
+    # Each source counts once, with the deliveries and the hits that it has in an average run that uses it.
+    uses: Counter[str] = Counter()
+    trials: dict[str, int] = {}
+    for sample in samples:
+        uses.update(sample.trials.keys())
+        for source, count in sample.trials.items():
+            trials[source] = trials.get(source, 0) + count
+    weights = [count / uses[source] for source, count in trials.items()]
+    share = math.fsum(count / uses[source] for hit in hits for source, count in hit.items()) / math.fsum(weights)
+    corpus_low, corpus_high = clopper_pearson(min(share, 1.0), effective_size(weights))
+    return Rate(mean, low, high, min(low, corpus_low), max(high, corpus_high))
+
+
+def effective_size(weights: Iterable[float]) -> float:
+    """Kish's (sum of w)^2 / (sum of w^2): it assumes that the deliveries of a clump all share one fate."""
+    weights = list(weights)
+    return math.fsum(weights) ** 2 / math.fsum([weight * weight for weight in weights])
+
+
+def clopper_pearson(share: float, size: float, tail: float = TAIL) -> tuple[float, float]:
+    """The exact binomial interval, from beta quantiles, which also serve where `size` is no whole number."""
+    from scipy.special import betaincinv
+
+    hits, misses = share * size, (1 - share) * size
+    low = float(betaincinv(hits, misses + 1, tail)) if share > 0 else 0.0
+    high = float(betaincinv(hits + 1, misses, 1 - tail)) if share < 1 else 1.0
+    return low, high
+
+
+def student_reach(values: Sequence[float], tail: float = TAIL) -> float:
+    """Half the width of Student's t interval for the mean of two values or more."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(len(values) - 1, 1 - tail)) * statistics.stdev(values) / math.sqrt(len(values))

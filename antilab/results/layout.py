@@ -1,0 +1,50 @@
+"""The names of the files in an --out folder."""
+
+import hashlib
+import re
+from pathlib import Path
+
+from antilab.errors import InputError
+
+RESULTS = Path("results")  # where --out is by default
+TEST = "test.json"  # what was tested, and which logs there should be
+SETTINGS = "settings.yaml"
+TIMING = "timing.json"
+
+
+def folder_name(name: str) -> str:
+    """The folder of a filter, a variant or a sweep point. Different names get different folders."""
+    safe = re.sub(r"[^\w =,:+@.-]|^[. -]", "_", name)[:60]
+    if safe == name and name not in (TEST, SETTINGS, TIMING):
+        return name
+    return f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def log_path(folder: Path, seed: int) -> Path:
+    return folder / f"run-{seed}.xml"
+
+
+def timing_of(log: Path) -> Path:
+    return log.with_suffix(".json")
+
+
+def stderr_of(log: Path) -> Path:
+    return log.with_suffix(".stderr")
+
+
+def find_logs(out: Path) -> list[Path]:
+    """By folder, and then by seed."""
+    if not out.exists():
+        raise InputError(f"There is no {out}. Give the --out folder of a test.")
+    logs = [out] if out.is_file() else [log for log in out.rglob("*.xml") if not log.name.startswith(".")]
+    if not logs:
+        raise InputError(f"There are no logs (run-*.xml) in {out}.")
+    return sorted(logs, key=lambda log: (log.parent, len(log.name), log.name))
+
+
+def newest() -> Path:
+    """The test under results/ whose last log is the latest."""
+    logs = list(RESULTS.glob("*/**/run-*.xml"))
+    if not logs:
+        raise InputError(f"There are no results under {RESULTS}/ yet. Run a test, or name its --out folder.")
+    return RESULTS / max(logs, key=lambda log: log.stat().st_mtime_ns).relative_to(RESULTS).parts[0]

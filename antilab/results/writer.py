@@ -1,0 +1,81 @@
+"""Writing the XML log (log.xsd). Elements are formatted as text, so that equal runs give equal bytes."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NewType
+
+FORMAT = 1
+
+# Text that is safe between the quotes of an attribute. The hot path escapes each name once, not each time.
+Escaped = NewType("Escaped", str)
+
+_UNSAFE = re.compile('[&<>"\x00-\x1f\ud800-\udfff\ufffe\uffff]')
+_ENTITIES = {
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    '"': "&quot;",
+    "\t": "&#9;",
+    "\n": "&#10;",
+    "\r": "&#13;",
+}
+NOTHING = Escaped("")
+
+
+def escape(text: str) -> Escaped:
+    """A character that XML cannot hold at all becomes U+FFFD."""
+    return Escaped(_UNSAFE.sub(lambda found: _ENTITIES.get(found[0], "\ufffd"), text))
+
+
+def attributes(values: Mapping[str, object]) -> Escaped:
+    """Further attributes for an element, each after a space. Those that are None or empty are left out."""
+    return Escaped(
+        "".join(f' {name}="{escape(str(value))}"' for name, value in values.items() if value not in (None, ""))
+    )
+
+
+def seconds(milliseconds: int) -> str:
+    return f"{milliseconds / 1000:.3f}"
+
+
+def message(
+    message_id: Escaped,
+    milliseconds: int,
+    sender: Escaped,
+    recipient: Escaped,
+    source: Escaped,
+    send: int,
+    kind: Escaped,
+    truth: Escaped,
+    verdict: Escaped,
+    score: float | None,
+    more: Escaped = NOTHING,
+) -> str:
+    scored = "" if score is None else f' score="{score!r}"'
+    return (
+        f'    <message id="{message_id}" time="{milliseconds / 1000:.3f}" from="{sender}" to="{recipient}"'
+        f' source="{source}" send="{send}" kind="{kind}" truth="{truth}" verdict="{verdict}"{scored}{more}/>\n'
+    )
+
+
+def feedback(message_id: Escaped, milliseconds: int, recipient: Escaped, label: Escaped) -> str:
+    return f'    <feedback id="{message_id}" time="{milliseconds / 1000:.3f}" to="{recipient}" label="{label}"/>\n'
+
+
+def user(address: Escaped, tp: int, fn: int, fp: int, tn: int) -> str:
+    return f'    <user address="{address}" tp="{tp}" fn="{fn}" fp="{fp}" tn="{tn}"/>\n'
+
+
+def training(errors: int, declined: int) -> str:
+    """An instance's failed and declined learning, if it had any."""
+    return f'    <training errors="{errors}" declined="{declined}"/>\n' if errors or declined else ""
+
+
+def server(name: str, elements: Iterable[str]) -> bytes:
+    return "".join((f'  <server name="{escape(name)}">\n', *elements, "  </server>\n")).encode()
+
+
+def document(header: Mapping[str, object], content: Iterable[bytes]) -> Iterator[bytes]:
+    yield f'<?xml version="1.0" encoding="UTF-8"?>\n<run format="{FORMAT}"{attributes(header)}>\n'.encode()
+    yield from content
+    yield b"</run>\n"

@@ -1,0 +1,1 @@
+"""The testbed: a simulated mail network, played against filter instances."""

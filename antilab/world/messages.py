@@ -1,0 +1,58 @@
+"""The table of planned messages: a row for each recipient of each send."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+from antilab.world.chance import Flags, Ints
+
+KINDS = ("personal", "reply", "newsletter", "campaign")
+PERSONAL, REPLY, NEWSLETTER, CAMPAIGN = range(4)
+NOBODY = -1
+MOST_SHOWN = 4
+
+
+@dataclass
+class Messages:
+    """Columns of equal length. A person is a number in the contact graph; an identity is in `identity`."""
+
+    time: Ints  # of the first attempt
+    kind: Ints
+    send: Ints  # joins the copies of one send, newsletter or campaign
+    author: Ints  # the person who wrote it, or NOBODY for bulk mail
+    sender: Ints  # an identity
+    recipient: Ints  # a person
+    shown: Ints  # MOST_SHOWN columns: the people in the To header, then NOBODY
+    token: Ints  # what its Message-ID is made from
+    answers: Ints  # the token in In-Reply-To, or 0; that message is always the recipient's
+    thread: Ints  # the token before that in References, or 0; that message is the sender's
+    parent: Ints  # the row that it really answers, or NOBODY
+    obfuscated: Flags
+    persistent: Flags  # its sender tries again after a temporary failure
+
+    @classmethod
+    def of(cls, kind: int, time: Ints, recipient: Ints, **columns: Any) -> Self:
+        """Columns left out get their plain values."""
+        count = len(time)
+        shown = np.full((count, MOST_SHOWN), NOBODY)
+        shown[:, 0] = recipient
+        plain = {"kind": kind, "author": NOBODY, "answers": 0, "thread": 0, "parent": NOBODY}
+        flags = {"obfuscated": False, "persistent": True}
+        defaults: dict[str, Any] = {name: np.full(count, value) for name, value in (plain | flags).items()}
+        return cls(time=time, recipient=recipient, **(defaults | {"shown": shown} | columns))
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def join(cls, *tables: Self) -> Self:
+        """One after another, with the sends numbered on. Only the first table's rows keep their numbers."""
+        columns = {name: np.concatenate([t.columns[name] for t in tables]) for name in tables[0].columns}
+        counts = np.array([table.send.max(initial=-1) + 1 for table in tables])
+        columns["send"] += np.repeat(np.cumsum(counts) - counts, [len(table) for table in tables])
+        return cls(**columns)

@@ -1,0 +1,126 @@
+"""Making each copy of a campaign differ: misspelling, HTML noise and padding with everyday words.
+
+The MIME structure, transfer encodings and character sets stay as the source has them. A source is
+taken apart once, so that a copy costs little more than joining its pieces.
+"""
+
+import hashlib
+import math
+import re
+import struct
+from functools import cache
+from itertools import pairwise
+
+from antilab.mail import headers, mime
+from antilab.world.chance import stream
+
+_MOST_WORDS = 300  # of one text, evenly spread, that may be misspelt
+_MOST_TEXT = 100_000  # bytes of one text that are searched for them
+_MOST_TEXTS = 8
+_FULL_PADDING = 50  # lines
+_LONG_LINE = 900  # RFC 5322 allows 998 bytes
+# Between spaces, a run of letters is ASCII in every character set that mail uses, even the stateful ones.
+_WORD = rb"(?<=[ \n])([A-Za-z][a-z]{3,14})(?=[ .,!?\r\n])"
+_PLAIN_WORDS = re.compile(_WORD)
+_HTML_WORDS = re.compile(rb"<(?i:style|script|title)\b[^>]*>[^<]*|<[^>]*>?|" + _WORD)
+_HTML_END = re.compile(rb"</(?:body|html)\s*>", re.IGNORECASE)
+_LOOKALIKES = bytes.maketrans(b"aeilos", b"@31105")
+_WIDE_CHARSETS = {
+    b"utf-16": "utf-16",
+    b"utf-16le": "utf-16-le",
+    b"utf-16be": "utf-16-be",
+    b"utf-32": "utf-32",
+}
+_EVERYDAY_WORDS = """
+    about actually after afternoon again agenda agree already although another answer anyone anything around
+    article asked attached author because before behind believe better between book both branch bridge bring
+    brother budget build called change chapter check children class client code coffee colleague comment
+    committee copy could country couple course data decided default department design different dinner
+    discussion document does done draft during early either enough error evening example family father file
+    finally first fixed folder follow friday friend garden getting government great group guess happened
+    having heard history holiday hope however idea install instead interesting issue kitchen later least
+    lecture letter library likely list little local looking lunch machine maybe meeting mentioned might minutes
+    monday morning mother moving myself nearly network never news notes nothing noticed office often other
+    package paper patch people perhaps picture place plan point possible pretty probably problem project
+    question quite rather reading really reason release remember report research review river running said
+    schedule school script seems seminar sense server should similar since sister software something sorry
+    source station still story student suggest summer suppose sure system table talk team test thanks their
+    things think though thought thread thursday together tomorrow train tried trying tuesday under university
+    until update useful usually version village walk weather wednesday weekend where whether which while window
+    winter without wonder working would write written wrong wrote yesterday
+""".split()  # noqa: SIM905
+
+
+class Obfuscator:
+    """`copy(token)` gives a body of the source with these MIME fields; the same token gives the same bytes."""
+
+    def __init__(self, mime_fields: bytes, body: bytes, strength: float) -> None:
+        self._pieces: list[bytes | _Text] = []
+        done = 0
+        for part in mime.text_parts(headers.split(mime_fields)[0], body):
+            encoded = body[part.start : part.end]
+            text = mime.decode(encoded, part.encoding)
+            if text is not None and len(self._pieces) < 2 * _MOST_TEXTS:
+                self._pieces += [body[done : part.start], _Text(part, text, strength)]
+                done = part.end
+        self._pieces.append(body[done:])
+
+    def copy(self, token: int) -> bytes:
+        return b"".join([piece if isinstance(piece, bytes) else piece.copy(token) for piece in self._pieces])
+
+
+class _Text:
+    def __init__(self, part: mime.TextPart, text: bytes, strength: float) -> None:
+        self._part = part
+        self._wide = _WIDE_CHARSETS.get(part.charset)
+        if self._wide:
+            text = text.decode(self._wide, "replace").encode()
+        ending = _HTML_END.search(text, max(0, len(text) - 2000)) if part.html else None
+        text, self._ending = (text[: ending.start()], text[ending.start() :]) if ending else (text, b"")
+        pattern = _HTML_WORDS if part.html else _PLAIN_WORDS
+        spans = [found.span(1) for found in pattern.finditer(text, 0, _MOST_TEXT) if found.lastindex]
+        spans = spans[:: len(spans) // _MOST_WORDS + 1]
+        cuts = [0, *(cut for span in spans for cut in span), len(text)]
+        self._pieces = [text[start:end] for start, end in pairwise(cuts)]  # words at odd places
+        self._words = len(spans)
+        self._changes = math.ceil(strength * len(spans))
+        self._lines = math.ceil(strength * _FULL_PADDING)
+        self._dice = struct.Struct(f"<{self._changes + self._lines}H")
+        # Noise makes lines longer, which is only safe where they are short or will be wrapped.
+        wrapped = part.encoding in (b"base64", b"quoted-printable")
+        self._noisy = part.html and (wrapped or max(map(len, text.split(b"\n"))) < _LONG_LINE / 3)
+        self._misspelt: dict[int, bytes] = {}
+
+    def copy(self, token: int) -> bytes:
+        dice = self._dice.unpack(hashlib.shake_128(token.to_bytes(8)).digest(self._dice.size))
+        pieces, misspelt, choices = self._pieces.copy(), self._misspelt, 8 * self._words
+        for roll in dice[: self._changes]:
+            roll %= choices
+            pieces[roll >> 2 | 1] = misspelt.get(roll) or self._misspell(roll)
+        lines = _padding_lines()
+        padding = b"".join([lines[roll & 4095] for roll in dice[self._changes :]])
+        if self._part.html and padding:
+            padding = b'<div style="font-size:1px">\n' + padding + b"</div>\n"
+        text = b"".join((*pieces, b"\n", padding, self._ending))
+        if self._wide:
+            text = text.decode().encode(self._wide)
+        return mime.encode(text, self._part.encoding)
+
+    def _misspell(self, roll: int) -> bytes:
+        """One of eight ways to spoil one word."""
+        word, way = self._pieces[roll >> 2 | 1], roll & 7
+        at = 1 + way % (len(word) - 2)
+        if way < 3 and self._noisy:
+            spoilt = word[:at] + (b"<!--%x-->" % roll, b"<i></i>", b"<b></b>")[way] + word[at:]
+        elif way % 2:
+            spoilt = word[:at] + word[at + 1 : at + 2] + word[at : at + 1] + word[at + 2 :]
+        else:
+            spoilt = word[:at] + word[at:].translate(_LOOKALIKES)
+        self._misspelt[roll] = spoilt
+        return spoilt
+
+
+@cache
+def _padding_lines() -> list[bytes]:
+    picks = stream(0, "padding").integers(0, len(_EVERYDAY_WORDS), (4096, 6)).tolist()
+    return [(" ".join([_EVERYDAY_WORDS[pick] for pick in line]) + "\n").encode() for line in picks]

@@ -1,0 +1,106 @@
+"""The plan: all that happens in a run unless it depends on a verdict."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from antilab.corpus.store import Store
+from antilab.settings.schema import Settings
+from antilab.world import identity
+from antilab.world.calendar import MINUTE
+from antilab.world.chance import Flags, Ints, stream, tokens
+from antilab.world.contacts import draw_contacts
+from antilab.world.ham import draw_ham
+from antilab.world.messages import CAMPAIGN, NOBODY, Messages
+from antilab.world.pretraining import draw_pretraining
+from antilab.world.reading import Reading, draw_reading
+from antilab.world.size import size_of
+from antilab.world.sources import deal_sources, pools_of
+from antilab.world.spam import draw_spam
+
+# Raise this when the same plan is composed into other bytes, so that old and new logs are not paired.
+_COMPOSITION = 1
+_RETRIES = 8
+_LONGEST_WAIT = 240 * MINUTE
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The run's messages come first in the table, and those of pre-training after them."""
+
+    settings: Settings
+    seed: int
+    people: Ints  # identities: users, server by server, then outsiders
+    messages: Messages
+    source: Ints  # for each message, its number in the store
+    reading: Reading
+    pretraining: Ints  # rows, in order of time
+    arrives_at: Ints  # for each message of the run, the recipient's site, or NOBODY
+    leaves_from: Ints  # the author's site, or NOBODY
+    digest: str  # equal for equal mail
+
+    def retry_delay(self, row: int, attempts: int) -> int | None:
+        """How long its sender waits after so many attempts have been deferred; None if it gives up."""
+        if not self.messages.persistent[row] or attempts > _RETRIES:
+            return None
+        first = MINUTE + int(self.messages.sender[row] >> 32) % (14 * MINUTE)
+        return min(first << (attempts - 1), _LONGEST_WAIT)
+
+    def scored(self, shared: bool) -> Flags:
+        """False for a delivery whose source its site has met in another send; `shared`: or any site has."""
+        count = len(self.arrives_at)
+        scored = np.ones(count, bool)
+        if not self.settings.corpus.reuse:
+            return scored
+        # A site meets what its users send as well, since a filter may see that.
+        leaving, arriving = np.flatnonzero(self.leaves_from >= 0), np.flatnonzero(self.arrives_at >= 0)
+        rows = np.concatenate([leaving, arriving])
+        site = 0 if shared else np.concatenate([self.leaves_from[leaving], self.arrives_at[arriving]])
+        pair = site * (self.source.max() + 1) + self.source[rows]
+        order = np.lexsort((rows, self.messages.time[rows], pair))
+        pair, send = pair[order], self.messages.send[rows[order]]
+        opens = np.diff(pair, prepend=-1) != 0
+        changes = np.cumsum(~opens & (np.diff(send, prepend=-1) != 0))
+        met = changes > np.maximum.accumulate(np.where(opens, changes, 0))
+        scored[rows[order[met & (order >= len(leaving))]]] = False
+        return scored
+
+
+def make_plan(settings: Settings, store: Store, seed: int) -> Plan:
+    size, pools = size_of(settings), pools_of(store, settings)
+    users = identity.users(settings.servers, settings.users_per_server)
+    contacts = draw_contacts(stream(seed, "contacts"), users, settings.users.contacts)
+    ham, lists = draw_ham(settings, size, contacts, seed)
+    run = Messages.join(ham, draw_spam(settings, size, contacts, ham, seed))
+    reading = draw_reading(settings, size.users, run, seed)
+    messages = Messages.join(run, draw_pretraining(settings, contacts, run, lists, seed))
+
+    kinds = np.zeros(run.send.max(initial=-1) + 1, np.int64)
+    kinds[run.send] = run.kind
+    source = np.concatenate(deal_sources(pools, settings, kinds, seed))[messages.send]
+
+    # Ham whose source is a reply answers something, even where the plan has nothing for it to answer.
+    orphan = pools.is_reply[source] & (messages.answers == 0) & (messages.kind != CAMPAIGN)
+    earlier = tokens(stream(seed, "earlier mail"), len(kinds) + 2 * settings.pretrain)
+    messages.answers[orphan] = earlier[messages.send[orphan]]
+
+    def site_of(person: Ints) -> Ints:
+        return np.where((person >= 0) & (person < size.users), person // settings.users_per_server, NOBODY)
+
+    digest = hashlib.sha256(f"{_COMPOSITION} {store.digest} {settings.spam.obfuscation_strength}".encode())
+    choices = (reading.sessions, reading.reports, reading.rescues)
+    for column in (contacts.people, source, *choices, *messages.columns.values()):
+        digest.update(column.data)
+    return Plan(
+        settings,
+        seed,
+        contacts.people,
+        messages,
+        source,
+        reading,
+        len(run) + np.argsort(messages.time[len(run) :], kind="stable"),
+        site_of(run.recipient),
+        site_of(run.author),
+        digest.hexdigest()[:32],
+    )

@@ -1,0 +1,1 @@
+"""Speed targets, as ratios measured in one run. `python -m benchmarks.NAME` runs one group."""

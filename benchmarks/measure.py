@@ -1,0 +1,57 @@
+"""What the benchmarks share: timing whole commands, and printing a figure beside its target."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+CORES = len(os.sched_getaffinity(0))
+
+
+@dataclass
+class Cost:
+    wall: float = 0.0
+    cpu: float = 0.0  # of the whole machine, so that daemons count too: keep it otherwise idle
+
+
+def _busy_seconds():
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
+@contextlib.contextmanager
+def measured():
+    cost, wall, cpu = Cost(), time.perf_counter(), _busy_seconds()
+    yield cost
+    cost.wall, cost.cpu = time.perf_counter() - wall, _busy_seconds() - cpu
+
+
+def real_corpus():
+    path = Path(os.environ.get("ANTILAB_TEST_DATA", ""), "corpora/spamassassin.tar.xz")
+    if not path.exists():
+        sys.exit("Set ANTILAB_TEST_DATA to the folder that holds corpora/spamassassin.tar.xz.")
+    return path.resolve()
+
+
+def antilab(*arguments, cwd=None):
+    """Run a whole command, by default in an empty folder. Gives its cost, and its output (parsed, with --json)."""
+    with tempfile.TemporaryDirectory() as empty, measured() as cost:
+        command = [sys.executable, "-m", "antilab", *map(str, arguments)]
+        done = subprocess.run(command, cwd=cwd or empty, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"antilab {' '.join(map(str, arguments))} failed:\n{done.stderr}")
+    return cost, json.loads(done.stdout) if "--json" in arguments else done.stdout
+
+
+def figure(what, value, *, at_least=None, at_most=None, detail=""):
+    target = ""
+    if at_least is not None:
+        target = f"at least {at_least:,}: {'met' if value >= at_least else 'MISSED'}"
+    if at_most is not None:
+        target = f"at most {at_most:,}: {'met' if value <= at_most else 'MISSED'}"
+    print(f"{what:<66} {value:>12,.2f}  {target:<24} {detail}", flush=True)

@@ -1,0 +1,42 @@
+"""A small naive Bayes filter. Copy this folder to start your own."""
+
+import math
+import re
+from collections import Counter
+
+WORD = re.compile(rb"[a-z$][a-z0-9$'-]{2,19}")
+TELLING = 20  # how many of a message's words decide
+
+
+def words(mail):
+    return set(WORD.findall(mail.raw[:20_000].lower()))
+
+
+class Filter:
+    def __init__(self, context):
+        """Called once for each server of each run: an instance starts from nothing."""
+        self.threshold = float(context.params["threshold"])
+        self.messages = Counter()
+        self.seen = {"ham": Counter(), "spam": Counter()}
+
+    def learn(self, mail, label):
+        """Called for pre-training, and whenever a user reports spam or rescues ham."""
+        label = "spam" if label == "spam" else "ham"
+        self.messages[label] += 1
+        self.seen[label].update(words(mail))
+
+    def classify(self, mail):
+        ham, spam = self.seen["ham"], self.seen["spam"]
+        hams, spams = self.messages["ham"] + 1, self.messages["spam"] + 1
+        prior = 1 / (hams + spams)  # keeps a rare word from deciding alone
+        evidence = sorted(
+            (
+                math.log((spam[word] / spams + prior) / (ham[word] / hams + prior))
+                for word in words(mail)
+                if word in ham or word in spam
+            ),
+            # A full order, so that the result does not depend on the order of a set.
+            key=lambda odds: (abs(odds), odds),
+        )
+        score = round(1 / (1 + math.exp(-sum(evidence[-TELLING:]) / 4)), 6)
+        return "spam" if score > self.threshold else "ham", score

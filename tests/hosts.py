@@ -97,9 +97,7 @@ class Host:
         """Leave no room in these folders: by default, wherever scratch folders go."""
         for folder in folders or ("/dev/shm", "/tmp"):
             used = shutil.disk_usage(self.path(folder)).used
-            self.run(
-                f"mount -o remount,size={used + 65536} {folder}; cat /dev/zero > {folder}/ballast || true"
-            )
+            self.run(f"mount -o remount,size={used + 65536} {folder}; cat /dev/zero > {folder}/ballast || true")
 
 
 class Hosts(list):
@@ -153,6 +151,4 @@ def running_hosts(count, shared_home=False):
         by_name = {Path(f"/proc/{init.pid}/root/run/ready").read_text().strip(): init for init in inits}
         stack.callback(_enter, stack.enter_context(open("/proc/thread-self/ns/net")))
         _enter(stack.enter_context(open(f"/proc/{hub.pid}/ns/net")))
-        yield Hosts(
-            [Host(f"host{n}", f"10.77.0.{n + 10}", by_name[f"host{n}"]) for n in range(1, count + 1)], folder
-        )
+        yield Hosts([Host(f"host{n}", f"10.77.0.{n + 10}", by_name[f"host{n}"]) for n in range(1, count + 1)], folder)

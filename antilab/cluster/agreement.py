@@ -16,9 +16,7 @@ class Agreeing:
     The `witness` is the master, where no listed machine has its Python. It runs only such trials.
     """
 
-    def __init__(
-        self, dispatcher: Dispatcher, witness: Station | None, notify: Callable[[str], None]
-    ) -> None:
+    def __init__(self, dispatcher: Dispatcher, witness: Station | None, notify: Callable[[str], None]) -> None:
         self._dispatcher, self._witness, self._notify = dispatcher, witness, notify
         self._tried: set[str] = set()
 
@@ -43,9 +41,7 @@ class Agreeing:
 
         def trial(dispatcher: Dispatcher, sorts: Sequence[str]) -> dict[str, object]:
             copies = {replace(job): sort for sort in sorts}
-            return {
-                copies[copy]: essence(result) for copy, result in dispatcher.run([*copies], _ignore, copies)
-            }
+            return {copies[copy]: essence(result) for copy, result in dispatcher.run([*copies], _ignore, copies)}
 
         found = trial(self._dispatcher, sorts)
         judge = self._dispatcher
@@ -54,9 +50,7 @@ class Agreeing:
                 found |= trial(alone := Dispatcher([self._witness], _ignore), [self._witness.sort])
                 judge, sorts = alone, [self._witness.sort, *sorts]
             except AntilabError:
-                self._notify(
-                    f"{job.title} cannot run here, so nothing shows that it would give the same result."
-                )
+                self._notify(f"{job.title} cannot run here, so nothing shows that it would give the same result.")
         standard = next((sort for sort in sorts if sort in found), "")
         differing = [s for s in stations if s.sort in found and found[s.sort] != found[standard]]
         if differing and trial(judge, [standard]) != {standard: found[standard]}:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from antilab.cluster.channel import pack
-from antilab.cluster.jobs import Job
+from antilab.cluster.jobs import Job, Parted
 from antilab.cluster.station import Ending, Station
 from antilab.cluster.zygote import Crash, Order, result_of
 
@@ -38,14 +38,12 @@ class Attempt:
         self.share = 0.0
         self.abandoned = False
         self.result: Any = None
-        self.failures: list[tuple[Station, BaseException]] = []
+        self._failures: list[tuple[Station, BaseException]] = []
         self._post = post
         self._parts: list[_Part] = []
         self._deadline = float("inf")
         self._crew = _crew(stations) if job.agent else None
-        order = Order(
-            job.function, job.argument, self.station.name, self.station.assets, job.exclusive, self._crew
-        )
+        order = Order(job.function, job.argument, self.station.name, self.station.assets, job.exclusive, self._crew)
         self._leader = self._start(self.station, order)
 
     @property
@@ -73,9 +71,7 @@ class Attempt:
         from antilab.cluster import crew
 
         for station in self.stations:  # the job is now listening, on this port
-            self._start(
-                station, Order(crew.serve, (self.job.agent, self._crew, value), station.name, station.assets)
-            )
+            self._start(station, Order(crew.serve, (self.job.agent, self._crew, value), station.name, station.assets))
 
     def _end(self, part: _Part, ending: Ending) -> None:
         self._parts.remove(part)
@@ -86,14 +82,19 @@ class Attempt:
         except (Exception, KeyboardInterrupt) as error:
             if not (part.cancelled and isinstance(ending, int)):
                 interrupted = isinstance(error, KeyboardInterrupt)  # there, and not by our user
-                self.failures.append(
-                    (part.station, Crash("its process was interrupted") if interrupted else error)
-                )
-            self._cancel()
+                self._failures.append((part.station, Crash("its process was interrupted") if interrupted else error))
+            if not isinstance(error, Parted):  # if it is, the other end is about to say why
+                self._cancel()
         else:
             if part is self._leader:
                 self.result = result
-                self._deadline = time.monotonic() + _GRACE
+        if part is self._leader:
+            self._deadline = time.monotonic() + _GRACE
+
+    @property
+    def cause(self) -> tuple[Station, BaseException] | None:
+        """Why it failed. When one of a crew fails, the others fail for the broken connection."""
+        return min(self._failures, key=lambda failure: isinstance(failure[1], Parted), default=None)
 
     def tick(self) -> None:
         if time.monotonic() > self._deadline:
@@ -115,7 +116,5 @@ def _crew(stations: Sequence[Station]) -> Any:
 
     far = next((station.address for station in stations if station.address), None)
     here = crew.own_address(far) if far else "127.0.0.1"
-    addresses = {
-        station.name: station.address or here if stations[1:] else "127.0.0.1" for station in stations
-    }
+    addresses = {station.name: station.address or here if stations[1:] else "127.0.0.1" for station in stations}
     return crew.Crew(stations[0].name, addresses, os.urandom(32))

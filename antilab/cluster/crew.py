@@ -15,15 +15,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from antilab.cluster.channel import Channel
-from antilab.cluster.jobs import Workplace
+from antilab.cluster.jobs import Parted, Workplace
 from antilab.errors import MachineError
 
 _TAG = 32  # bytes
 _TIMEOUT = 20  # seconds
-
-
-class Parted(MachineError):
-    """The other end has gone. Why it went is for that end to say."""
 
 
 class _Signed(Channel):
@@ -96,9 +92,7 @@ class Crew:
                             selector.unregister(ready.fileobj)
                             agents.update(self._admit(*ready.data))
         _kept.extend(agents.values())
-        return replace(
-            workplace, addresses=self.addresses, agents={name: agents[name] for name in self.addresses}
-        )
+        return replace(workplace, addresses=self.addresses, agents={name: agents[name] for name in self.addresses})
 
     def _challenge(self, listener: socket.socket, selector: selectors.BaseSelector) -> None:
         caller, (address, *_) = listener.accept()
@@ -127,9 +121,7 @@ class Crew:
             challenge = Channel(stream).read(_TAG)
             stream.sendall(self._key("proof", machine, challenge))
         except (OSError, EOFError) as error:
-            raise MachineError(
-                f"from {own}, it cannot reach {self.leader} at {far}: {error}. {_ADVICE}"
-            ) from None
+            raise MachineError(f"from {own}, it cannot reach {self.leader} at {far}: {error}. {_ADVICE}") from None
         _kept.append(_Signed(stream, self._key("messages", machine, challenge), False, self.leader))
         return _kept[-1]
 

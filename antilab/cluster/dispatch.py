@@ -4,7 +4,6 @@ Dask carries jobs and results, but cannot choose for us: it knows nothing of hom
 `localhost`, or that an exact job may safely run twice.
 """
 
-import contextlib
 import itertools
 import queue
 import time
@@ -28,9 +27,7 @@ _TICK = 0.1  # seconds
 
 def none_left(stations: Sequence[Station], headline: str) -> AntilabError:
     """The user's to mend if anything that they gave was refused, such as a host key."""
-    kind = (
-        InputError if any(isinstance(station.problem, InputError) for station in stations) else AntilabError
-    )
+    kind = InputError if any(isinstance(station.problem, InputError) for station in stations) else AntilabError
     return kind(headline + "".join(f"\n  {station.name}: {station.problem}" for station in stations))
 
 
@@ -192,8 +189,8 @@ class Dispatcher:
         if attempt.abandoned:
             return False
         ticket.attempts.remove(attempt)
-        if attempt.failures:
-            self._blame(ticket, *_cause(attempt))
+        if attempt.cause:
+            self._blame(ticket, *attempt.cause)
             if not ticket.attempts:
                 self._waiting.appendleft(ticket)
             return False
@@ -205,15 +202,11 @@ class Dispatcher:
             rival.abandon()
             if rival.began < attempt.began and rival.station not in self._slow:
                 self._slow.add(rival.station)
-                self._notify(
-                    f"{rival.station.name} is slow or stuck: {attempt.station.name} finished its job."
-                )
+                self._notify(f"{rival.station.name} is slow or stuck: {attempt.station.name} finished its job.")
         return True
 
     def _blame(self, ticket: _Ticket, station: Station, error: BaseException) -> None:
         title = ticket.job.title
-        if isinstance(error, Lost):
-            return
         if not isinstance(error, Crash | MachineError):
             raise error
         ticket.failed_on.add(station)
@@ -221,24 +214,14 @@ class Dispatcher:
             ticket.crashes += 1
         else:
             ticket.voids += 1
-            self._faults[station] += 1
+            self._faults[station] += not isinstance(error, Lost)
         if ticket.crashes >= _CRASHES or ticket.voids >= _VOIDS:
             raise AntilabError(
                 f"{title} failed {ticket.crashes + ticket.voids} times. The last time, "
                 f"on {station.name}, {error}. Check whether it crashes Python or runs out of memory or disk."
             )
-        if not station.problem:
+        if not station.problem and not isinstance(error, Lost):
             self._notify(f"{title} failed on {station.name}: {error}. It will run again.")
             if self._faults[station] >= _FAULTS:
                 station.retire(MachineError(str(error)))
                 self._notify(f"Going on without {station.name}: {_FAULTS} jobs in a row failed there.")
-
-
-def _cause(attempt: Attempt) -> tuple[Station, BaseException]:
-    """When one of a crew fails, the others fail for the broken connection."""
-    if attempt.job.agent:
-        from antilab.cluster.crew import Parted
-
-        with contextlib.suppress(StopIteration):
-            return next(failure for failure in attempt.failures if not isinstance(failure[1], Parted))
-    return attempt.failures[0]

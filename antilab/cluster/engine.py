@@ -72,19 +72,18 @@ class Engine:
         try:
             return await self._client(address, timeout=_TIMEOUT)
         except (ValueError, TypeError) as error:
-            raise InputError(
-                f"--scheduler {address} is not usable: {error}. Write tcp://HOST:PORT."
-            ) from None
+            raise InputError(f"--scheduler {address} is not usable: {error}. Write tcp://HOST:PORT.") from None
         except Exception as error:
             reason = error.__cause__ or error
-            raise AntilabError(
-                f"Cannot reach the Dask scheduler at {address}: {reason}. Is it running?"
-            ) from None
+            raise AntilabError(f"Cannot reach the Dask scheduler at {address}: {reason}. Is it running?") from None
 
     async def _client(self, address: str, **options: Any) -> Client:
-        client: Client = await Client(
-            address, asynchronous=True, set_as_default=False, direct_to_workers=False, **options
-        )
+        client = Client(address, asynchronous=True, set_as_default=False, direct_to_workers=False, **options)
+        try:
+            await client
+        except Exception:
+            await client.close()
+            raise
         return client
 
     def spawn(self, work: Coroutine[Any, Any, Value]) -> Future[Value]:
@@ -131,7 +130,7 @@ class Stay:
         self._name = f"antilab-{os.urandom(8).hex()}"
         self._notes: dict[str, Callable[[Any], None]] = {}
         self._pending: set[Future[Any]] = set()
-        self._failure: AntilabError | None = None
+        self.failure: AntilabError | None = None
         self._silence = 0
 
     def arrive(self, directory: str, leased: bool) -> None:
@@ -147,7 +146,7 @@ class Stay:
         future = self._engine.spawn(work)
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
-        if self._failure:
+        if self.failure:
             future.cancel()
         return future
 
@@ -157,12 +156,12 @@ class Stay:
         except AntilabError:
             raise
         except CancelledError:
-            failure = self._failure or MachineError("its task was cancelled")
+            failure = self.failure or MachineError("its task was cancelled")
         except KilledWorker:
-            failure = MachineError("its worker went away")
+            failure = Crash("its worker went away")
         except Exception as error:
             failure = MachineError(f"Dask failed: {printable(repr(error))[:300]}")
-        if not self._failure:
+        if not self.failure:
             self._on_failure(failure)
         raise failure if isinstance(failure, Crash) else Lost(str(failure))
 
@@ -238,6 +237,6 @@ class Stay:
 
     def fail(self, failure: AntilabError) -> None:
         """End every call, now and from now on."""
-        self._failure = self._failure or failure
+        self.failure = self.failure or failure
         for future in list(self._pending):
             future.cancel()

@@ -80,9 +80,7 @@ def open_executor(fleet: Fleet, assets: Sequence[Asset], preload: Sequence[str])
         witness = None
         if not any(station.like_master for station in stations if not station.problem):
             if any(asset.install for asset in assets):  # the user did not ask to have it installed here
-                fleet.notify(
-                    "No machine has this one's Python. List localhost too, to have their results compared."
-                )
+                fleet.notify("No machine has this one's Python. List localhost too, to have their results compared.")
             else:
                 witness = stack.enter_context(contextlib.closing(LocalStation(Machine(), 1, assets, preload)))
                 prepare(witness)
@@ -95,9 +93,7 @@ def status(fleet: Fleet) -> list[Status]:
 
     def look(station: Station) -> None:
         usage = station.connect()("usage")
-        found[station] = Status(
-            station.machine, None, station.slots, station.sort, station.facts["memory"], *usage
-        )
+        found[station] = Status(station.machine, None, station.slots, station.sort, station.facts["memory"], *usage)
 
     with _stations(fleet, (), ()) as stations:
         _each(stations, look)
@@ -144,9 +140,7 @@ def _far_stations(
 
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # a machine takes about ten sockets
-    shared = remote.Shared(
-        Supplier(assets, preload), fleet.ssh.directory, fleet.jobs, fleet.scheduler, fleet.notify
-    )
+    shared = remote.Shared(Supplier(assets, preload), fleet.ssh.directory, fleet.jobs, fleet.scheduler, fleet.notify)
     stack.callback(shared.close)
     stations: list[Station] = []
     if not fleet.scheduler:

@@ -239,9 +239,7 @@ def run_guarded(function: Callable[[Path], Result]) -> Result:
         try:
             outcome = Channel(data).recv_bytes()
         except EOFError:
-            raise AntilabError(
-                f"The process that did the work {describe_exit(exit_status(lifeline))}."
-            ) from None
+            raise AntilabError(f"The process that did the work {describe_exit(exit_status(lifeline))}.") from None
         exit_status(lifeline)
     result: Result = unwrap(outcome)
     return result

@@ -87,9 +87,7 @@ class Keyring:
         self._unlocked: dict[str, paramiko.PKey] = {}
         self._locked: set[str] = set()
 
-    def log_in(
-        self, transport: paramiko.Transport, user: str, files: Sequence[str], agent: str, only: bool
-    ) -> None:
+    def log_in(self, transport: paramiko.Transport, user: str, files: Sequence[str], agent: str, only: bool) -> None:
         locked: list[str] = []
         with socket.socket(socket.AF_UNIX) as connection:
             held: Sequence[paramiko.PKey] = ()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from antilab.cluster.channel import Channel
+from antilab.errors import MachineError
 
 Result = TypeVar("Result")
 
@@ -61,6 +62,10 @@ class Job(Generic[Result]):
     # the first job of each `kind` runs on each sort of machine, and those that disagree are left out.
     essence: Callable[[Result], object] | None = None
     kind: str = ""
+
+
+class Parted(MachineError):
+    """From a channel between a job and its agent: the other end has gone. Let it pass."""
 
 
 class Executor(Protocol):

@@ -87,8 +87,10 @@ class Link:
             failure = Crash(message)
         except _BROKEN as error:
             failure = MachineError(_reason(error))
+        unexpected = not self._over.is_set()
+        self._over.set()
         self._answers.put((None, str(failure)))
-        if not self._over.is_set():
+        if unexpected:
             self.on_failure(failure)
         self._drop()
 
@@ -97,6 +99,8 @@ class Link:
             self._channel.send((method, *arguments))
         value, problem = self._answers.get()
         if problem is not None:
+            if self._over.is_set():
+                self._answers.put((None, problem))  # for the next caller too
             raise MachineError(printable(problem))
         return value
 

@@ -68,9 +68,7 @@ def _parse(address: str, *words: str) -> Machine:
     for word in words:
         key, _, value = word.partition("=")
         if key.lower() not in ("slots", "python", "address") or not value:
-            raise ValueError(
-                f"{word[:80]!r} is not slots=N, python=PATH or address=IP. Write one machine a line"
-            )
+            raise ValueError(f"{word[:80]!r} is not slots=N, python=PATH or address=IP. Write one machine a line")
         if key.lower() in options:
             raise ValueError(f"{key} is given twice")
         options[key.lower()] = value

@@ -202,9 +202,7 @@ def _fetch(pins: Sequence[str], machine: Mapping[str, Any], file: IO[bytes]) -> 
     with tempfile.TemporaryDirectory(dir=places.cache("libraries")) as folder:
         command = [find_uv_bin(), "pip", "install", "--quiet", "--only-binary", ":all:", "--target", folder]
         command += ["--python", sys.executable, "--python-version", machine["python"]]
-        done = subprocess.run(
-            [*command, "--python-platform", platform, *pins], capture_output=True, text=True
-        )
+        done = subprocess.run([*command, "--python-platform", platform, *pins], capture_output=True, text=True)
         if done.returncode:
             raise MachineError(
                 f"it has Python {machine['python']} on {platform}, and the master could not download the "

@@ -69,14 +69,22 @@ class _DaskStation(Station):
         stay.arrive(self._shared.directory, leased)
         return stay
 
+    def open(self) -> None:
+        assert self._stay
+        self._stay.call("warm", self._provided.path, self._shared.supplier.preload)
+        with self._lock:
+            if failure := self.problem or self._stay.failure:
+                raise failure
+            self.ready = True
+
     def _go_down(self, failure: AntilabError) -> bool:
         """Whether it was at work until now."""
         with self._lock:
             was_ready, self.ready = self.ready, False
+            if self._stay:
+                self._stay.fail(failure)
         if was_ready:
             self._shared.notify(f"Lost {self.name}: {failure}. Its jobs will run again.")
-        if self._stay:
-            self._stay.fail(failure)
         return was_ready
 
     def start(
@@ -133,8 +141,8 @@ class SshStation(_DaskStation):
             "credentials": engine.credentials,
         }
         port.set_result(link.call("start_worker", self._provided.path, options))
-        self._arrive(worker, False, lose).call("warm", self._provided.path, self._shared.supplier.preload)
-        self.ready = not self.problem
+        self._arrive(worker, False, lose)
+        super().open()
 
     def _come_back(self, failure: AntilabError) -> None:
         self._hang_up()
@@ -143,7 +151,8 @@ class SshStation(_DaskStation):
             if self._comebacks > _COMEBACKS:
                 raise MachineError(f"it was lost {self._comebacks} times")
             self.build()
-            self.open()
+            if not self.problem:  # the test may have ended meanwhile
+                self.open()
         except Exception as error:
             if not self.problem:
                 self._shared.notify(f"Going on without {self.name}: {error}.")
@@ -176,10 +185,6 @@ class BorrowedStation(_DaskStation):
             self.learn({**facts, "memory": self._memory(facts["memory"])})
         assert self._stay
         return self._stay.call
-
-    def open(self) -> None:
-        self.connect()("warm", self._provided.path, self._shared.supplier.preload)
-        super().open()
 
     def _lose(self, failure: AntilabError) -> None:
         self._go_down(failure)

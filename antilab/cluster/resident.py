@@ -84,9 +84,7 @@ class Resident(Host):
             port: int = channel.recv()
         except (EOFError, OSError):
             listener.join(5)
-            raise MachineError(
-                f"{obituary()}: {b''.join(last_words).decode(errors='replace').strip()}"
-            ) from None
+            raise MachineError(f"{obituary()}: {b''.join(last_words).decode(errors='replace').strip()}") from None
         _start(lambda: self._master.send(obituary()))
         return port
 

@@ -74,14 +74,10 @@ class Dialer:
         def expand(text: str) -> str:
             return os.path.expanduser(re.sub("%(.)", lambda match: tokens.get(match[1], match[0]), text))
 
-        files = (
-            f"{option.get('userknownhostsfile', os.devnull)} {option.get('globalknownhostsfile', '')}".split()
-        )
+        files = f"{option.get('userknownhostsfile', os.devnull)} {option.get('globalknownhostsfile', '')}".split()
         host_keys = HostKeys(
             option.get("hostkeyalias") or (host if port == 22 else f"[{host}]:{port}"),
-            list(
-                map(os.path.expanduser, [self._settings.known_hosts] if self._settings.known_hosts else files)
-            ),
+            list(map(os.path.expanduser, [self._settings.known_hosts] if self._settings.known_hosts else files)),
             self._accept_new,
         )
         identities = [os.path.expanduser(self._settings.identity)] if self._settings.identity else []
@@ -97,9 +93,7 @@ class Dialer:
                 stream: Any
                 if "proxyjump" in option:
                     hop = self._hop(tuple(option["proxyjump"].split(",")), depth + 1)
-                    stream = hop.transport.open_channel(
-                        "direct-tcpip", (host, port), ("", 0), timeout=timeout
-                    )
+                    stream = hop.transport.open_channel("direct-tcpip", (host, port), ("", 0), timeout=timeout)
                 elif "proxycommand" in option:
                     stream = _through_command(expand(option["proxycommand"]))
                 else:

@@ -89,9 +89,7 @@ def answered(answer: Callable[..., tuple[Any, str | None]], *call: Any) -> Any:
 
 
 class LocalStation(Station):
-    def __init__(
-        self, machine: Machine, jobs: int | None, assets: Sequence[Asset], preload: Sequence[str]
-    ) -> None:
+    def __init__(self, machine: Machine, jobs: int | None, assets: Sequence[Asset], preload: Sequence[str]) -> None:
         super().__init__(machine, jobs)
         self._wanted, self._preload = assets, preload
         self._host = Host(str(places.cache("machine")))

@@ -153,9 +153,7 @@ def serve(descriptor: int, preload: Sequence[str]) -> None:
             data, lifeline = (socket.socket(fileno=number) for number in descriptors)
             data.set_inheritable(False)
             scratch = Path(os.fsdecode(name))
-            guards.add(
-                guard.fork_guard(partial(_work, Channel(data), scratch), scratch, lifeline, data, control)
-            )
+            guards.add(guard.fork_guard(partial(_work, Channel(data), scratch), scratch, lifeline, data, control))
     guard.dismiss(guards)
     os._exit(0)
 

@@ -1,0 +1,77 @@
+"""A job that drives an agent on each machine."""
+
+import os
+import queue
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from antilab.cluster.crew import Crew
+from antilab.cluster.fleet import open_executor
+from antilab.cluster.jobs import Parted, Workplace
+from antilab.errors import AntilabError, InputError
+from tests.cluster import work
+from tests.cluster.shortcuts import job, local, results, run
+from tests.hosts import wait_until
+
+
+def crewed(request=None, **options):
+    return job(work.conduct, request, agent=work.agent, **options)
+
+
+def test_on_this_machine_alone_with_one_slot():
+    with open_executor(local(jobs=1), [], work.MODULES) as executor:
+        for machine, addresses, met in results(executor, [crewed(), crewed()]):
+            assert (machine, addresses) == ("localhost", {"localhost": "127.0.0.1"})
+            assert not os.path.exists(f"/proc/{met['localhost'][2]}")
+
+
+@pytest.mark.parametrize(
+    ("how", "error", "message"),
+    [("input", InputError, "^as planned$"), ("kill", AntilabError, "3 times.*signal 9")],
+)
+def test_an_agents_failure_is_the_jobs(how, error, message):
+    with pytest.raises(error, match=message):
+        run(local(), [crewed(how)])
+
+
+def test_across_machines_and_past_the_loss_of_one(hosts):
+    hosts.list("localhost", "host1", "host2", "host3")
+    with open_executor(hosts.fleet(jobs=1), [], work.MODULES) as executor, ThreadPoolExecutor() as pool:
+        for machine, addresses, met in results(executor, [crewed() for _ in range(4)]):
+            assert machine != "localhost"
+            assert addresses == {"localhost": "10.77.0.1"} | {host.name: host.address for host in hosts}
+            assert [met[host.name][0] for host in hosts] == ["host1", "host2", "host3"]
+        assert not any(host.processes(work.DAEMON) for host in hosts)
+
+        hosts[0].run("touch /run/hold")
+        outcome = pool.submit(results, executor, [crewed(span=["host1", "host2"], home="host1")])
+        wait_until(lambda: hosts[1].processes(work.DAEMON))
+        assert not hosts[2].processes(work.DAEMON)
+        hosts[1].kill_sshd()
+        wait_until(lambda: "host2" not in executor.slots)
+        hosts[0].run("rm /run/hold")
+        assert outcome.result()[0][:2] == ("host1", {"host1": "127.0.0.1"})
+
+
+def test_a_job_hears_only_its_crew(tmp_path):
+    crew = Crew("a", {"a": "127.0.0.1", "b": "127.0.0.2"}, b"secret")
+    ports = queue.SimpleQueue()
+    with ThreadPoolExecutor() as pool:
+        gathering = pool.submit(crew.gather, Workplace("a", {}, tmp_path, print), ports.put)
+        port = ports.get()
+        with socket.create_connection(("127.0.0.1", port), source_address=("127.0.0.3", 0)) as unlisted:
+            assert unlisted.recv(1) == b""
+        with pytest.raises(Parted):
+            Crew("a", crew.addresses, b"another test's").join("b", port).recv()
+        with socket.create_connection(("127.0.0.1", port)):  # a silent caller holds nobody up
+            ends = {name: crew.join(name, port) for name in "ba"}
+            agents = gathering.result().agents
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", port))
+    ends["b"].send("hello")
+    assert agents["b"].recv() == "hello"
+    ends["b"].stream.sendall((40).to_bytes(8) + bytes(40))
+    with pytest.raises(Parted, match="altered"):
+        agents["b"].recv()

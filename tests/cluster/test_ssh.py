@@ -1,0 +1,132 @@
+"""SSH as people have it."""
+
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from antilab.cluster.fleet import status
+from antilab.errors import AntilabError, InputError
+from tests.cluster import work
+from tests.cluster.shortcuts import job, run
+from tests.hosts import wait_until
+
+
+@pytest.fixture(autouse=True)
+def _no_agent(monkeypatch):
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+
+
+def configure(hosts, text):
+    config = hosts.folder / "ssh_config"
+    config.write_text(f"{text}\nMatch all\n{config.read_text()}")
+
+
+def problems(hosts, **changes):
+    return [each.problem for each in status(hosts.fleet(**changes))]
+
+
+def keygen(*arguments):
+    subprocess.run(["ssh-keygen", "-q", *map(str, arguments)], check=True, capture_output=True)
+
+
+def test_an_unknown_host_key_needs_consent_once(hosts):
+    known = hosts.folder / "known_hosts"
+    known.write_text("# no line end")
+    with pytest.raises(InputError, match=r"host1: the host key of 10.77.0.11 .*SHA256:.* --accept-new-hosts"):
+        problems(hosts)
+    assert "Accepted" not in hosts[0].path("/run/sshd.log").read_text()
+    assert problems(hosts, accept_new_hosts=True) == [None] * 3
+    keygen("-H", "-f", known)
+    assert problems(hosts) == [None] * 3
+    subprocess.run(["ssh", "-F", hosts.ssh.config, "-o", "BatchMode=yes", "host2", "true"], check=True)
+
+
+def test_a_changed_or_revoked_host_key_is_refused_even_with_consent(hosts):
+    known = hosts.folder / "known_hosts"
+    one, two, three = known.read_text().splitlines()
+    known.write_text(f"{three.replace('.13', '.11')}\r\n{two}\r\n@revoked {two}\r\n{three.replace('.13', '.1?')}\r\n")
+    changed, revoked, matched = problems(hosts, accept_new_hosts=True)
+    assert ("has changed" in changed, "revoked" in revoked, matched) == (True, True, None)
+    assert one not in known.read_text()
+
+
+def test_a_host_known_by_its_rsa_key_alone_on_another_port(hosts):
+    hosts[0].run(
+        "ssh-keygen -q -t rsa -b 2048 -N '' -f /run/rsa; "
+        "/usr/sbin/sshd -f /run/sshd_config -h /run/rsa -p 2222 -o PidFile=/run/second.pid"
+    )
+    wait_until(hosts[0].path("/run/second.pid").exists)
+    (hosts.folder / "other").write_text("[10.77.0.11]:2222 " + hosts[0].path("/run/rsa.pub").read_text())
+    hosts.list("host1:2222")
+    assert problems(hosts, ssh=hosts.ssh.model_copy(update={"known_hosts": str(hosts.folder / "other")})) == [None]
+
+
+def test_jobs_through_an_included_alias_a_jump_host_and_a_noisy_shell(hosts):
+    """The master and the machine cannot reach each other at all."""
+    (hosts.folder / "lab").write_text("Host Inner\n HostName 10.77.0.13\n User admin\n ProxyJump host1,root@host2:22\n")
+    configure(hosts, f"Include {hosts.folder}/lab")
+    hosts[2].run("ip route add blackhole 10.77.0.1/32; ip route add blackhole 10.77.0.11/32")
+    hosts[2].run("echo 'printf \"Welcome \\377\"; echo to the lab >&2' > /home/admin/.bashrc")
+    hosts.list("Inner")
+    assert run(hosts.fleet(), [job(work.where, 0)]) == ["inner"]
+    assert "admin from 10.77.0.12" in hosts[2].path("/run/sshd.log").read_text()
+
+    known = hosts.folder / "known_hosts"
+    known.write_text(known.read_text().split("\n", 1)[1])
+    with pytest.raises(InputError, match=r"jump host .* the host key of 10.77.0.11 .* is unknown"):
+        problems(hosts)
+
+
+def test_a_proxy_command_and_a_circle_of_jumps(hosts):
+    configure(hosts, f"Host host2\n ProxyCommand ssh -F {hosts.ssh.config} -W %h:%p host1\nHost a b\n ProxyJump b")
+    hosts.list("host2", "a")
+    through, circle = problems(hosts)
+    assert (through, "jump" in circle.lower()) == (None, True)
+    assert "from 10.77.0.11" in hosts[1].path("/run/sshd.log").read_text()
+
+
+def test_an_agent_that_holds_many_keys(hosts, monkeypatch):
+    monkeypatch.setenv("SSH_AUTH_SOCK", str(hosts.folder / "agent"))
+    with subprocess.Popen(["ssh-agent", "-D", "-a", hosts.folder / "agent"], stdout=subprocess.PIPE) as agent:
+        try:
+            agent.stdout.readline()
+            for number in range(7):
+                keygen("-t", "ed25519", "-N", "", "-f", hosts.folder / f"wrong{number}")
+            subprocess.run(["ssh-add", "-q", *hosts.folder.glob("wrong?"), hosts.folder / "key"], check=True)
+            (hosts.folder / "key").unlink()
+            assert problems(hosts) == [None] * 3
+        finally:
+            agent.kill()
+
+
+def test_a_passphrase_is_asked_for_once_and_only_at_a_terminal(hosts):
+    keygen("-p", "-a", "1", "-N", "open sesame", "-f", hosts.folder / "key")
+    with pytest.raises(AntilabError, match=r"host1: the key .*/key needs its passphrase"):
+        problems(hosts)
+    code = (
+        "from antilab.cluster.fleet import *; from antilab.settings.ssh import Ssh;"
+        f"fleet = Fleet([Machine('host1'), Machine('host2')], Ssh(config={hosts.ssh.config!r}));"
+        "print([each.problem for each in status(fleet)])"
+    )
+    ours, terminal = pty.openpty()
+    command = ["setsid", "--ctty", sys.executable, "-c", code]
+    with subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE) as process:
+        for answer in (b"typo\n", b"open sesame\n"):
+            shown = b""
+            while b"Passphrase for" not in shown:
+                shown += os.read(ours, 1000)
+            os.write(ours, answer)
+        assert process.stdout.read() == b"[None, None]\n"
+    os.close(ours)
+    os.close(terminal)
+
+
+def test_an_sshd_that_forwards_no_ports_is_named(hosts):
+    hosts[0].run("/usr/sbin/sshd -f /run/sshd_config -p 2222 -o DisableForwarding=yes -o PidFile=/run/second.pid")
+    wait_until(hosts[0].path("/run/second.pid").exists)
+    hosts.list("host1:2222")
+    with pytest.raises(AntilabError, match=r"host1:2222: .*AllowTcpForwarding"):
+        run(hosts.fleet(accept_new_hosts=True), [])

@@ -224,4 +224,4 @@ class Dispatcher:
             self._notify(f"{title} failed on {station.name}: {error}. It will run again.")
             if self._faults[station] >= _FAULTS:
                 station.retire(MachineError(str(error)))
-                self._notify(f"Going on without {station.name}: {_FAULTS} jobs in a row failed there.")
+                self._notify(f"Going on without {station.name}: {error}, {_FAULTS} times in a row.")

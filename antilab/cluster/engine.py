@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import os
 import threading
 import warnings
@@ -16,7 +17,7 @@ from distributed import Client, KilledWorker, Scheduler, Security
 
 from antilab.cluster.channel import pack
 from antilab.cluster.depot import printable
-from antilab.cluster.host import MASTER_PATIENCE
+from antilab.cluster.host import MACHINE_PATIENCE, MASTER_PATIENCE
 from antilab.cluster.parcels import machine_side
 from antilab.cluster.station import Ending, Lost
 from antilab.cluster.worker import DASK_SETTINGS
@@ -136,8 +137,10 @@ class Stay:
     def arrive(self, directory: str, leased: bool) -> None:
         async def arrive() -> None:
             self._engine.client.subscribe_topic(self._name, self._hear)
+            if leased:  # no resident will tell us
+                self._engine.client.subscribe_topic(self._worker, self._hear_of_worker)
             await self._engine.client.run(exec, *machine_side()[1], workers=[self._worker])
-            await self._at_once("arrive", self._worker, directory, leased)
+            await self._at_once("arrive", self._worker, directory, MACHINE_PATIENCE if leased else math.inf)
 
         self._spawn(self._watch(leased))
         self._wait(self._spawn(arrive()))
@@ -191,6 +194,10 @@ class Stay:
         if event[1] and (note := self._notes.get(event[1][0])):
             note(event[1][1])
 
+    def _hear_of_worker(self, event: tuple[float, Any]) -> None:
+        if isinstance(event[1], dict) and event[1].get("action") == "remove-worker":
+            self._on_failure(Crash("its worker went away"))
+
     async def _watch(self, leased: bool) -> None:
         """Counts its own sleeps, not the clock: a master that was suspended heard nothing either."""
         ticks = 0
@@ -232,8 +239,9 @@ class Stay:
         self._spawn(self._at_once("cancel", name))
 
     def leave(self) -> None:
+        """If this does not get through, the lease runs out."""
         with contextlib.suppress(Exception):
-            self._engine.spawn(self._at_once("leave")).result(3)
+            self._engine.spawn(self._at_once("leave")).result(2)
 
     def fail(self, failure: AntilabError) -> None:
         """End every call, now and from now on."""

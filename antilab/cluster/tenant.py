@@ -6,7 +6,7 @@ import time
 import zlib
 from typing import Any
 
-from antilab.cluster.host import BEAT, MACHINE_PATIENCE, Host
+from antilab.cluster.host import BEAT, Host
 
 _PROGRESS_INTERVAL = 1  # seconds
 
@@ -14,16 +14,16 @@ _tenants: dict[str, "Tenant"] = {}
 
 
 class Tenant(Host):
-    def __init__(self, name: str, worker: Any, directory: str, leased: bool) -> None:
+    def __init__(self, name: str, worker: Any, directory: str, lease: float) -> None:
         super().__init__(directory)
-        self._name, self._worker, self._leased = name, worker, leased
+        self._name, self._worker, self._lease = name, worker, lease
         self._leaving = threading.Event()
         self.renew()
         threading.Thread(target=self._stay, daemon=True).start()
 
     def _stay(self) -> None:
         """A worker that no resident watches must itself notice that the master has gone."""
-        while not self._leaving.wait(BEAT) and not (self._leased and time.monotonic() > self._expiry):
+        while not self._leaving.wait(BEAT) and time.monotonic() < self._expiry:
             self._tell(None)
         del _tenants[self._name]
         self.close()
@@ -33,7 +33,7 @@ class Tenant(Host):
             self._worker.log_event(self._name, message)
 
     def renew(self) -> None:
-        self._expiry = time.monotonic() + MACHINE_PATIENCE
+        self._expiry = time.monotonic() + self._lease
 
     def leave(self) -> None:
         self._leaving.set()
@@ -59,10 +59,10 @@ def answer(name: str, method: str, *arguments: Any) -> tuple[Any, str | None]:
     if method == "arrive":
         from distributed import Worker
 
-        address, directory, leased = arguments
+        address, directory, lease = arguments
         workers = [worker for worker in Worker._instances if worker.status.name in ("running", "paused")]
         worker = next(w for w in workers if address in (w.address, w.contact_address))
-        _tenants[name] = Tenant(name, worker, directory, leased)
+        _tenants[name] = Tenant(name, worker, directory, lease)
         return None, None
     if tenant := _tenants.get(name):
         return tenant.answer(method, *arguments)

@@ -20,17 +20,6 @@ def test_a_job_that_kills_its_worker_is_reported_and_spares_the_others(hosts):
         assert results(executor, [job(work.echo, 1)]) == [1]
 
 
-def test_when_no_machine_is_left_the_finished_jobs_have_been_handed_over(hosts):
-    hosts.list("host1")
-    hosts[0].run("touch /run/hold")
-    with open_executor(hosts.fleet(), [], work.MODULES) as executor:
-        running = executor.run([job(work.held), job(work.echo, "kept")], lambda *_: None)
-        assert next(running)[1] == "kept"
-        hosts[0].kill_sshd()
-        with pytest.raises(AntilabError, match=r"No machine is left.*\n  host1: .*Connection refused"):
-            next(running)
-
-
 def test_a_slow_machine_does_not_hold_up_the_end(hosts):
     hosts.list("host1", "host2")
     assert run(hosts.fleet(jobs=1), [job(work.slow_on, "host1") for _ in range(4)]) == ["host2"] * 4

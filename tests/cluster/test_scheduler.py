@@ -53,7 +53,10 @@ def test_jobs_run_there_and_leave_it_as_it_was(hosts, tmp_path):
 
 def test_its_workers_end_the_jobs_of_a_master_that_was_killed(hosts):
     start_dask(hosts)
-    code = f"from tests.cluster.shortcuts import *; run(local(scheduler={ADDRESS!r}), [job(work.leave_mess, 600)])"
+    code = (
+        "from antilab.cluster import engine; engine.MACHINE_PATIENCE = 8; from tests.cluster.shortcuts import *;"
+        f"run(local(scheduler={ADDRESS!r}), [job(work.leave_mess, 600)])"
+    )
     with subprocess.Popen([sys.executable, "-c", code], cwd=ROOT) as master:
         wait_until(lambda: any(host.processes(work.DAEMON) for host in hosts))
         master.kill()

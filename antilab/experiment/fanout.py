@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,10 @@ from antilab.cluster.fleet import open_executor
 from antilab.cluster.jobs import Executor, Job
 from antilab.errors import AntilabError
 from antilab.experiment.out import add_timing, claim, write_json, write_whole
-from antilab.experiment.piece import Piece
+from antilab.experiment.piece import Piece, total_tally
 from antilab.experiment.study import Progress, Study
 from antilab.filters.rig import Tally
-from antilab.results import layout, writer
+from antilab.results import latency, layout, writer
 from antilab.results.summary import Report, summarise
 
 
@@ -26,8 +26,17 @@ class PlannedRun:
     simulated: float = 0  # seconds
 
 
-def conduct(study: Study, identity: Mapping[str, Any], runs: Sequence[PlannedRun], preload: Sequence[str]) -> Report:
-    """Do those of the runs that have no log yet, and report on them all, from their logs."""
+def conduct(
+    study: Study,
+    identity: Mapping[str, Any],
+    runs: Sequence[PlannedRun],
+    preload: Sequence[str],
+    prepare: Callable[[Executor], None] = lambda executor: None,
+) -> Report:
+    """Do those of the runs that have no log yet, and report on them all, from their logs.
+
+    `prepare` may run jobs of its own first, whose results decide how the runs are cut into jobs.
+    """
     began = time.monotonic()
     with claim(study.out, identity, study.settings, [run.log for run in runs]) as out:
         missing = [run for run in runs if not (out / run.log).exists()]
@@ -36,6 +45,7 @@ def conduct(study: Study, identity: Mapping[str, Any], runs: Sequence[PlannedRun
         if missing:
             try:
                 with open_executor(study.fleet, study.assets, preload) as executor:
+                    prepare(executor)
                     _play(executor, out, missing, study.progress)
             finally:
                 done = [run for run in missing if (out / run.log).exists()]
@@ -47,7 +57,10 @@ def conduct(study: Study, identity: Mapping[str, Any], runs: Sequence[PlannedRun
 
 
 def _play(executor: Executor, out: Path, runs: Sequence[PlannedRun], progress: Progress) -> None:
-    jobs = [run.jobs(executor.slots, len(runs)) for run in runs]
+    jobs = [
+        [replace(job, essence=_essence, kind=str(run.header["filter"])) for job in run.jobs(executor.slots, len(runs))]
+        for run in runs
+    ]
     run_of = {job: number for number, own in enumerate(jobs) for job in own}
     pieces: dict[int, list[Piece]] = {}
     shares = dict.fromkeys(run_of, 0.0)
@@ -65,21 +78,15 @@ def _play(executor: Executor, out: Path, runs: Sequence[PlannedRun], progress: P
         advance(job, 1)
         number = run_of[job]
         pieces.setdefault(number, []).append(piece)
-        tally = _total([piece.tally for piece in pieces[number]])
+        tally = total_tally([piece.tally for piece in pieces[number]])
         tally.check()
         if len(pieces[number]) == len(jobs[number]):
             _write(out / runs[number].log, runs[number].header, pieces.pop(number), tally)
 
 
-def _total(tallies: Sequence[Tally]) -> Tally:
-    return Tally(
-        max(tally.planned for tally in tallies),
-        sum(tally.seconds for tally in tallies),
-        sum(tally.failures for tally in tallies),
-        max(tally.last_failure for tally in tallies),
-        set().union(*(tally.inexact for tally in tallies)),
-        b"".join(tally.stderr for tally in tallies),
-    )
+def _essence(piece: Piece) -> object:
+    """What machines of different sorts must agree on."""
+    return piece.mail, piece.content
 
 
 def _write(log: Path, header: Mapping[str, object], pieces: Sequence[Piece], tally: Tally) -> None:
@@ -93,6 +100,8 @@ def _write(log: Path, header: Mapping[str, object], pieces: Sequence[Piece], tal
         "job_seconds": sum(piece.seconds for piece in pieces),
         "filter_seconds": tally.seconds,
         "machines": machines,
+        "filter_version": tally.version,
+        "latency": latency.histogram(piece.tally.latencies for piece in pieces),
     }
     write_json(layout.timing_of(log), timing)
     if tally.stderr or tally.failures:

@@ -1,5 +1,6 @@
 """What a job hands back. Jobs import this module, so it stays light."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from antilab.filters.rig import Tally
@@ -14,3 +15,16 @@ class Piece:
     tally: Tally
     seconds: float
     machine: str
+
+
+def total_tally(tallies: Sequence[Tally]) -> Tally:
+    """Of several parts of one run. The latencies stay with the parts."""
+    return Tally(
+        planned=max(tally.planned for tally in tallies),
+        seconds=sum(tally.seconds for tally in tallies),
+        failures=sum(tally.failures for tally in tallies),
+        last_failure=max(tally.last_failure for tally in tallies),
+        inexact=set().union(*(tally.inexact for tally in tallies)),
+        stderr=b"".join(tally.stderr for tally in tallies),
+        version=" / ".join(sorted({tally.version for tally in tallies} - {""})),
+    )

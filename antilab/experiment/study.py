@@ -1,5 +1,7 @@
 """All that a test is given, checked and resolved."""
 
+import hashlib
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,13 +45,14 @@ class Study:
 
     def identity(self, protocol: str, ignoring: Sequence[str]) -> dict[str, Any]:
         """What must be equal for an --out folder to be continued. `ignoring` names settings without effect."""
-        settings = self.settings.model_dump(mode="json", exclude={*ignoring, "filter", "params", "ssh"})
-        del settings["corpus"]["path"]
         filters = {one.name: {"package": one.digest, "params": dict(one.params)} for one in self.filters}
+        settings = self._settings_but(*ignoring)
         return {"protocol": protocol, "settings": settings, "corpus": self.store.digest, "filters": filters}
 
-    def log_header(self, protocol: str, chosen: Filter, seed: int) -> dict[str, object]:
+    def log_header(self, protocol: str, chosen: Filter, seed: int, ignoring: Sequence[str] = ()) -> dict[str, object]:
         """The attributes of <run> that are known before it is played."""
+        shaping = self._settings_but(*ignoring, "time_scale", "lag_tolerance", "gateway", "scoring")
+        tuned = [f"{name}={value}" for name, value in chosen.params.items() if value != chosen.manifest.params[name]]
         return {
             "protocol": protocol,
             "filter": chosen.name,
@@ -57,4 +60,13 @@ class Study:
             "mail": None,
             "corpus": self.store.digest,
             "demo": 1 if self.is_demo else None,
+            "settings": hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()[:16],
+            "tuning": ",".join(tuned) or "default",
+            "position": "perimeter" if chosen.manifest.interface in ("smtp", "milter") else None,
         }
+
+    def _settings_but(self, *ignoring: str) -> dict[str, Any]:
+        """Without the paths of the corpus and the filters either: it is their content that counts."""
+        settings = self.settings.model_dump(mode="json", exclude={*ignoring, "filter", "params", "ssh"})
+        del settings["corpus"]["path"]
+        return settings

@@ -36,7 +36,7 @@ def _walk(model: type[BaseModel], keys: tuple[str, ...] = ()) -> Iterator[tuple[
     """Each key with its default and its description. A section has no default."""
     for name, field in model.model_fields.items():
         section = section_of(model, name)
-        if section and field.default == {} and field.annotation == section:
+        if section and field.default == {}:
             yield (*keys, name), "", field.description or ""
             yield from _walk(section, (*keys, name))
         else:

@@ -23,7 +23,8 @@ def tokens(random: Generator, count: int) -> Ints:
 
 def weighted(random: Generator, weights: Ints | Floats, count: int) -> Ints:
     edges = np.cumsum(weights)
-    return np.searchsorted(edges[:-1], random.random(count) * edges[-1], side="right").astype(np.int64)
+    picks: Ints = np.searchsorted(edges[:-1], random.random(count) * edges[-1], side="right")
+    return picks
 
 
 def heavy_split(random: Generator, total: int, parts: int, spread: float) -> Ints:

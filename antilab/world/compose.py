@@ -16,6 +16,7 @@ from antilab.world.chance import Ints
 from antilab.world.messages import NOBODY
 from antilab.world.obfuscation import Obfuscator
 from antilab.world.plan import Plan
+from antilab.world.plugin import OwnObfuscator
 
 Value = TypeVar("Value")
 
@@ -46,8 +47,14 @@ class Composer:
         self._parts = store.parts
         self._people = Memo(identity.spell)
         self._minutes = Memo(_minute)
-        strength = plan.settings.spam.obfuscation_strength
-        self._obfuscators = Memo(lambda source: Obfuscator(*store.parts(source)[1:], strength), 2000)
+        self._obfuscators = Memo(self._obfuscator, 2000)
+
+    def _obfuscator(self, source: int) -> Obfuscator | OwnObfuscator:
+        _, mime_fields, body = self._parts(source)
+        model = self._plan.model
+        if model and model.obfuscate:
+            return OwnObfuscator(model, mime_fields, body)
+        return Obfuscator(mime_fields, body, self._plan.settings.spam.obfuscation_strength)
 
     def address(self, person: int) -> str:
         return self._people[int(self._plan.people[person])].address

@@ -30,10 +30,9 @@ class Person(NamedTuple):
     style: int  # which mail program, and which time zone
 
 
-def draw(random: Generator, count: int, domains: Ints | None = None) -> Ints:
-    """People at the given domains, or else at the outside providers."""
-    people = random.integers(0, 2**_DOMAIN_AT, count)
-    return people | (random.integers(0, PROVIDERS, count) if domains is None else domains) << _DOMAIN_AT
+def draw(random: Generator, count: int) -> Ints:
+    """People at the outside providers."""
+    return random.integers(0, PROVIDERS << _DOMAIN_AT, count)
 
 
 def users(servers: int, users_per_server: int) -> Ints:
@@ -43,10 +42,6 @@ def users(servers: int, users_per_server: int) -> Ints:
     habits = _shuffle(place + 1, 27) >> 6
     people: Ints = _shuffle(place, _STYLE_AT) | habits << _STYLE_AT | (PROVIDERS + server) << _DOMAIN_AT
     return people
-
-
-def domains_of(people: Ints) -> Ints:
-    return people >> _DOMAIN_AT
 
 
 def sending_from(people: Ints, bots: Ints) -> Ints:

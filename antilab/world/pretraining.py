@@ -47,7 +47,7 @@ def draw_pretraining(settings: Settings, contacts: Contacts, run: Messages, list
         busy_times(random.random(count), -_PERIOD, 0),
         recipient,
         send=np.arange(count),
-        sender=draw_senders(random, settings, contacts, identity.draw(random, count), ham, np.arange(count)),
+        sender=draw_senders(random, settings, contacts, identity.draw(random, count)),
         token=tokens(random, count),
     )
     return Messages.join(ham, dress(random, settings, spam, ham.shown, recipient))

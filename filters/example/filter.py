@@ -25,6 +25,12 @@ class Filter:
         self.messages[label] += 1
         self.seen[label].update(words(mail))
 
+    def unlearn(self, mail, label):
+        """Optional: with it, cross-validation and leave-one-out need not train again for each fold."""
+        label = "spam" if label == "spam" else "ham"
+        self.messages[label] -= 1
+        self.seen[label].subtract(words(mail))
+
     def classify(self, mail):
         ham, spam = self.seen["ham"], self.seen["spam"]
         hams, spams = self.messages["ham"] + 1, self.messages["spam"] + 1
@@ -33,7 +39,7 @@ class Filter:
             (
                 math.log((spam[word] / spams + prior) / (ham[word] / hams + prior))
                 for word in words(mail)
-                if word in ham or word in spam
+                if ham.get(word) or spam.get(word)
             ),
             # A full order, so that the result does not depend on the order of a set.
             key=lambda odds: (abs(odds), odds),

@@ -1,0 +1,3 @@
+name: null-python
+interface: python
+entry: filter.py:Filter

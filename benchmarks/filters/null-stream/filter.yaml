@@ -1,0 +1,3 @@
+name: null-stream
+interface: stream
+command: /usr/bin/python3 filter.py

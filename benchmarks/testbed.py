@@ -1,0 +1,63 @@
+"""The main job: what the harness costs beside AntispamLab's stack, and beside the filter itself."""
+
+import runpy
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+from benchmarks import antispamlab
+from benchmarks.measure import CORES, antilab, figure, measured, real_corpus
+
+FILTERS = Path(__file__).parent.resolve() / "filters"
+
+
+def runs(count, name, *settings):
+    arguments = (f"--set={setting}" for setting in settings)
+    cost, report = antilab("runs", count, "--filter", name, "--corpus", real_corpus(), *arguments, "--json")
+    return cost, report["results"][0]["deliveries"], report
+
+
+def against_the_stack(mails):
+    stack = antispamlab.deliver(mails).cpu / len(mails)
+    figure("AntispamLab's stack, ms of CPU a delivery", stack * 1e3)
+    world = ("corpus.reuse=true", "servers=35", "users_per_server=122")  # 3,000 deliveries a server
+    for name, count, target in (("null-python", 1, 150), ("null-python", 10, 150), ("null-stream", 3, 75)):
+        cost, deliveries, _ = runs(count, FILTERS / name, *world)
+        detail = f"{cost.cpu / deliveries * 1e6:.1f} µs of CPU a delivery"
+        what = f"times cheaper: {name}, {count} x {deliveries // count:,} deliveries"
+        figure(what, stack / (cost.cpu / deliveries), at_least=target, detail=detail)
+
+
+def against_the_filter(mails):
+    busy = runpy.run_path(str(FILTERS / "busy/filter.py"))["Filter"]
+
+    def call_cost(rounds):
+        instance, began = busy(SimpleNamespace(params={"rounds": rounds})), time.perf_counter()
+        for mail in mails:
+            instance.classify(mail)
+        return (time.perf_counter() - began) / len(mails)
+
+    rounds = round(2000 * 0.002 / call_cost(2000))
+    own = call_cost(rounds)
+    cost, deliveries, _ = runs(10, FILTERS / "busy", f"params.rounds={rounds}")
+    what = f"wall time over the filter's own / {CORES} cores, at {own * 1e3:.1f} ms a message"
+    figure(what, cost.wall / (own * deliveries / CORES), at_most=1.15)
+
+
+def default_test():
+    for corpus in ("demo", real_corpus()):
+        cost, _ = antilab("runs", 20, "--corpus", corpus)
+        what = f"time scale of the default `runs 20` on {Path(corpus).name}"
+        figure(what, 20 * 86400 / cost.wall, at_least=60_000, detail=f"{cost.wall:.1f} s")
+    with measured() as cost:
+        subprocess.run([sys.executable, "-m", "antilab", "--help"], check=True, capture_output=True)
+    figure("--help, seconds", cost.wall)
+
+
+if __name__ == "__main__":
+    sample = antispamlab.run_mail(1200)
+    against_the_stack(sample)
+    against_the_filter(sample)
+    default_test()

@@ -1,0 +1,142 @@
+import email
+import email.policy
+import email.utils
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from antilab.corpus import cleaning
+from antilab.mail import headers
+from antilab.world.messages import CAMPAIGN, REPLY
+from antilab.world.obfuscation import Obfuscator
+from tests.world.worlds import delivered, mails, plan
+
+
+def test_every_real_message_passes_through_with_its_body_intact(real):
+    drawn = plan(
+        real,
+        corpus__duplicates="keep",
+        corpus__reuse=True,
+        pretrain=0,
+        duration="20d",
+        spam__obfuscation=0,
+    )
+    rows = delivered(drawn)
+    sources, first = np.unique(drawn.source[rows], return_index=True)
+    assert len(sources) == len(real) == 6046
+    for source, mail in zip(sources, mails(drawn, real, rows[first]), strict=True):
+        original = real.raw(source).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        body = original.partition(b"\n\n")[2]
+        head, _, sent = mail.raw.partition(b"\n\n")
+        assert sent in (body, body + b"\n"), real.names[source]
+        assert not re.search(rb"^(X-|Status|Content-Length|List-|Return-Path)", head, re.M | re.I)
+        if re.search(rb"^Subject: *Re:", head, re.M | re.I) and real.labels[source] == "ham":
+            assert b"\nIn-Reply-To: <" in head
+
+
+def test_the_headers_agree_with_the_plan_when_another_parser_reads_them(demo):
+    drawn = plan(demo)
+    rows = np.arange(len(drawn.messages))[::3]
+    everything = mails(drawn, demo, np.arange(len(drawn.messages)))
+    for row in rows:
+        mail = everything[row]
+        parsed = email.message_from_bytes(mail.raw, policy=email.policy.default)
+        assert not parsed.defects
+        assert parsed["from"].addresses[0].addr_spec == mail.sender
+        assert mail.recipient in [to.addr_spec for to in parsed["to"].addresses]
+        assert mail.sender.endswith(".test")
+        assert mail.recipient.endswith(".test")
+        assert 0 < mail.time - parsed["date"].datetime.timestamp() < 31
+        assert email.utils.parsedate_to_datetime(parsed["received"].split("; ")[1]).timestamp() == int(mail.time)
+        assert f"[{mail.client_ip}]" in parsed["received"]
+        assert len(parsed["message-id"]) < 70
+        if drawn.messages.kind[row] == REPLY:
+            parent = email.message_from_bytes(everything[drawn.messages.parent[row]].raw)
+            assert parsed["in-reply-to"] == parent["message-id"]
+            assert parsed["references"].split()[-1] == parent["message-id"]
+
+
+def test_the_form_of_the_headers_does_not_tell_ham_from_spam(demo):
+    """On senders that the classifier has not met. In-Reply-To and References are fair evidence, and left out."""
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import roc_auc_score
+    from sklearn.pipeline import make_pipeline
+
+    own = {b"received", b"date", b"from", b"to", b"message-id"}
+
+    def examples(seeds):
+        for seed in seeds:
+            drawn = plan(demo, seed)
+            rows = np.concatenate([delivered(drawn), drawn.pretraining])
+            for row, mail in zip(rows, mails(drawn, demo, rows), strict=True):
+                text = b"".join(f for f in headers.split(mail.raw)[0] if headers.name_of(f) in own).decode()
+                shape = re.sub("[a-z]+", "a", re.sub("[0-9]", "9", text))
+                tokens = [*re.findall(r"\w+", text), *shape.split(), *text.split(), f"size{len(text) // 10}"]
+                yield tokens, drawn.messages.kind[row] == CAMPAIGN, mail.sender
+
+    tokens, spam, senders = zip(*examples(range(1, 6)), strict=True)
+    model = make_pipeline(CountVectorizer(analyzer=set, min_df=10), LogisticRegression(C=0.05, max_iter=300))
+    model.fit(tokens, spam)
+    met = set(senders)
+    tokens, spam, _ = zip(*(one for one in examples(range(6, 11)) if one[2] not in met), strict=True)
+    assert roc_auc_score(spam, model.decision_function(tokens)) == pytest.approx(0.5, abs=0.04)
+
+
+def _structure(raw):
+    return [
+        (part.get_content_type(), part.get_content_charset(), part["content-transfer-encoding"])
+        for part in email.message_from_bytes(raw).walk()
+    ]
+
+
+def _defects(raw):
+    parts = list(email.message_from_bytes(raw).walk())
+    for part in parts:
+        part.get_payload(decode=True)
+    return {type(defect) for part in parts for defect in part.defects}
+
+
+def test_obfuscating_real_spam_changes_each_copy_and_keeps_its_mime(real):
+    unchanged = 0
+    spam = [number for number, label in enumerate(real.labels) if label == "spam"]
+    for number in spam:
+        _, mime, body = real.parts(number)
+        obfuscator = Obfuscator(mime, body, 0.3)
+        copy = obfuscator.copy(1)
+        unchanged += copy == obfuscator.copy(2)
+        assert _structure(mime + b"\n" + copy) == _structure(mime + b"\n" + body), real.names[number]
+        assert _defects(mime + b"\n" + copy) <= _defects(mime + b"\n" + body), real.names[number]
+        assert max(map(len, copy.split(b"\n"))) <= max(998, *map(len, body.split(b"\n")))
+        assert copy.isascii() or not body.isascii()
+        assert copy.endswith(b"\n") or not body
+    assert unchanged < 0.02 * len(spam)  # those with no text that can be read
+
+
+@given(
+    text=st.lists(
+        st.sampled_from(["hello", "cheap", "Pills", "=", "日本語", "表示", "\n", "<b>", "</body>"]), min_size=1
+    ),
+    charset=st.sampled_from(["utf-8", "shift_jis", "iso-2022-jp", "utf-16", "euc-jp"]),
+    encoding=st.sampled_from(["base64", "quoted-printable", "8bit"]),
+    subtype=st.sampled_from(["plain", "html"]),
+    token=st.integers(1, 2**63 - 1),
+    strength=st.floats(0.01, 1),
+)
+def test_an_obfuscated_copy_is_still_in_its_own_encoding(text, charset, encoding, subtype, token, strength):
+    message = email.message.EmailMessage()
+    text = " ".join(text)
+    encoding = "base64" if charset == "utf-16" else encoding
+    message.set_content(text.encode(charset), "text", subtype, cte=encoding, params={"charset": charset})
+    message.add_attachment(b"plain words stay here", "application", "octet-stream")
+    fields, body = cleaning.parse(message.as_bytes())
+    mime = cleaning.kept_headers(fields)[1]
+    copy = Obfuscator(mime, body, strength).copy(token)
+    assert copy != body
+    changed, attachment = email.message_from_bytes(mime + b"\n" + copy).get_payload()
+    decoded = changed.get_payload(decode=True).decode(charset)
+    assert re.findall('日本語|表示|=(?!")', decoded) == re.findall("日本語|表示|=", text)
+    assert attachment.get_payload(decode=True) == b"plain words stay here"

@@ -2,9 +2,10 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -33,6 +34,7 @@ class Verdict(NamedTuple):
 
 
 ERROR = Verdict("error")
+Lesson = tuple[Mail, str, str]  # a message, its label, and the name of its source
 
 
 class FilterFailure(Exception):
@@ -62,6 +64,9 @@ class Context(Mapping[str, str]):
     folder: Path  # the unpacked package, where commands run
     stderr: IO[bytes]
     cleanup: ExitStack  # unwound when the instance stops
+    check_alive: Callable[[], None] = lambda: None  # raises `FilterFailure` if `start` has failed
+    environment: Mapping[str, str] = field(default_factory=dict)  # for its commands, besides the variables
+    saving: threading.Event = field(default_factory=threading.Event)  # set when it stops to have its state copied
 
     @property
     def state(self) -> Path:
@@ -83,6 +88,14 @@ class Context(Mapping[str, str]):
     def peers(self) -> list[str]:
         return [peer for peer in self["ANTILAB_PEERS"].split(",") if peer]
 
+    @property
+    def address(self) -> str:
+        return self["ANTILAB_ADDRESS"]
+
+    @property
+    def service(self) -> str:
+        return self["ANTILAB_SERVICE"]
+
     def __getitem__(self, name: str) -> str:
         return self.variables[name]
 
@@ -100,7 +113,8 @@ class Adapter:
     on `context.cleanup`.
     """
 
-    abilities: frozenset[str] = frozenset()  # of: learn, unlearn, outbound, peers
+    abilities: frozenset[str] = frozenset()  # of: learn, unlearn, outbound, peers, self_training
+    batches: frozenset[str] = frozenset()  # of: learn_many, unlearn_many
     long_lived = True  # it holds state outside ANTILAB_STATE, which a failure may have lost
 
     def classify(self, mail: Mail) -> Verdict:
@@ -113,7 +127,17 @@ class Adapter:
     def unlearn(self, mail: Mail, label: str) -> bool:
         raise NotImplementedError
 
+    def learn_many(self, lessons: Sequence[tuple[Mail, str]]) -> int:
+        """Must equal learning them one by one. Returns how many the filter declined."""
+        raise NotImplementedError
+
+    def unlearn_many(self, lessons: Sequence[tuple[Mail, str]]) -> int:
+        raise NotImplementedError
+
     def outbound(self, mail: Mail) -> bool:
+        raise NotImplementedError
+
+    def classify_told(self, mail: Mail, truth: str, protocol: str) -> Verdict:
         raise NotImplementedError
 
 
@@ -136,6 +160,11 @@ def checked_verdict(labels: frozenset[str], label: Any, score: Any = None, actio
             raise FilterFailure(f"answered with the score {score!r:.80}, which is not a finite number")
         score = float(score)
     return Verdict(label, score, action)
+
+
+def two_class(label: str) -> str:
+    """For a filter that knows no categories: all that is not spam is ham."""
+    return "spam" if label == "spam" else "ham"
 
 
 def instance_seed(seed: int, place: str) -> int:

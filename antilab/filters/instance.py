@@ -5,42 +5,56 @@ given its earlier training, so that it does not play on untrained.
 """
 
 import contextlib
-import importlib
-import shutil
-import subprocess
+import os
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
 
 from antilab.errors import AntilabError
-from antilab.filters.contract import ERROR, Adapter, Context, FilterFailure, Mail, Params, Verdict
-from antilab.filters.feedback import FilterListener, SiteListener, datagram, parse_datagram
+from antilab.filters.contract import ERROR, FilterFailure, Lesson, Mail, Verdict
+from antilab.filters.feedback import SiteListener, datagram, parse_datagram
+from antilab.filters.life import Life
 from antilab.filters.ports import reserve_port
-from antilab.filters.process import Command, ending
-from antilab.filters.rig import Rig
+from antilab.filters.rig import Rig, Saved, Step
+from antilab.filters.service import open_service
 from antilab.filters.watchdog import TimedOut
 from antilab.settings.base import format_duration
 
 _RESTARTS = 3  # attempts to bring a failed instance back
 _SILENCES = 3  # time-outs after which a filter that has never answered is given up
 _START_SECONDS = 60  # the least time allowed for starting
+_BATCH = 2000  # lessons in one call
+_BATCH_SECONDS = 0.25  # added to the time-out for each of them
 
 
 class Instance:
-    """A context manager. Each call takes `source`, which names the message if the call fails."""
+    """A context manager. Each call takes `source`, which names the message if the call fails.
 
-    def __init__(self, rig: Rig, seed: int, variables: Mapping[str, str] | None = None) -> None:
+    With `saved`, it starts with what another instance of the same rig had learned.
+    """
+
+    def __init__(
+        self, rig: Rig, seed: int, variables: Mapping[str, str] | None = None, saved: Saved | None = None
+    ) -> None:
         self.training_errors = 0  # failed learning and lost datagrams
         self.declined = 0
         self._rig = rig
         self._manifest = rig.filter.manifest
         self._watchdog, self._tally = rig.watchdog, rig.tally
-        self._variables = {"ANTILAB_SEED": str(seed), "ANTILAB_PEERS": "", **(variables or {})}
+        self._variables = {
+            "ANTILAB_SEED": str(seed),
+            "ANTILAB_PEERS": "",
+            "ANTILAB_ADDRESS": "127.0.0.1",
+            "ANTILAB_SECRET": os.urandom(16).hex(),
+            **(variables or {}),
+        }
         self._lifetime = contextlib.ExitStack()  # outlasts restarts
-        self._running = contextlib.ExitStack()
-        self._training: list[tuple[str, tuple[Any, ...]]] = []
+        self._life = Life(rig, self._variables)
+        self._running = False
+        self._base = saved.folder if saved else None  # the state that it starts from
+        self._training: list[Step] = list(saved.training) if saved else []  # and what it has been taught since
         self._answered = False
         self._silences = 0
 
@@ -48,18 +62,19 @@ class Instance:
         with contextlib.ExitStack() as undo:
             undo.push(self)
             feedback = self._manifest.feedback
-            if feedback and feedback.port:
-                self._variables["ANTILAB_FEEDBACK_PORT"] = str(feedback.port)
-            for name in {"ANTILAB_PORT", "ANTILAB_FEEDBACK_PORT"} - self._variables.keys():
+            self._variables.update(self._manifest.fixed_ports)
+            for name in sorted(self._manifest.port_variables - self._variables.keys()):
                 self._variables[name] = str(self._lifetime.enter_context(reserve_port()))
+            if self._manifest.service and "ANTILAB_SERVICE" not in self._variables:
+                service = open_service(self._rig, dict(self._variables))
+                self._variables["ANTILAB_SERVICE"] = self._lifetime.enter_context(service)
             if not feedback:
                 self._site = SiteListener(int(self._variables["ANTILAB_FEEDBACK_PORT"]), self._lifetime)
             elif not feedback.ack:
                 self._tally.inexact.add("unacknowledged feedback")
-            try:
-                self._start()
-            except FilterFailure as failure:
-                raise AntilabError(self._rig.describe(f"could not start: it {failure}", "")) from None
+            # `train` may be about to give it a saved state, and starting twice would be a waste.
+            if not (self._manifest.copy_state and self._rig.memory.pretrained):
+                self._begin()
             undo.pop_all()
         return self
 
@@ -69,32 +84,85 @@ class Instance:
 
     @property
     def abilities(self) -> frozenset[str]:
-        return self._adapter.abilities
+        return self._rig.memory.abilities
 
     def classify(self, mail: Mail, source: str) -> Verdict:
+        if not self._running:
+            self._begin()
+        tally = self._tally
+        before = tally.seconds
         try:
-            verdict: Verdict = self._timed(self._adapter.classify, mail)
+            verdict: Verdict = self._timed(self._life.classify, mail)
+        except FilterFailure as failure:
+            self._fail(failure, source)
+            return ERROR
+        tally.latencies.append(tally.seconds - before)
+        self._answered = True
+        return verdict
+
+    def classify_told(self, mail: Mail, truth: str, protocol: str, source: str) -> Verdict:
+        """For the ability `self_training`: the filter is given the truth, and learns as `toe` or `foot` says."""
+        if not self._running:
+            self._begin()
+        try:
+            verdict: Verdict = self._apply(("classify_told", (mail, truth, protocol)))
         except FilterFailure as failure:
             self._fail(failure, source)
             return ERROR
         self._answered = True
         return verdict
 
-    def train(self, lessons: Iterable[tuple[Mail, str, str]]) -> None:
-        """Learn many messages, each given as (mail, label, source)."""
-        if "learn" in self.abilities:
-            for mail, label, source in lessons:
-                self.learn(mail, label, source)
+    def train(self, lessons: Iterable[Lesson]) -> None:
+        """Learn many messages, each given as (mail, label, source).
+
+        Where the filter's state can be copied, a list that is the first training of several instances
+        is learned only once. Such a list must not be changed afterwards.
+        """
+        if "learn" not in self.abilities:
+            return
+        untouched = not (self._answered or self._training or self._base or self.training_errors)
+        if not (self._manifest.copy_state and untouched and isinstance(lessons, list) and lessons):
+            self._teach_many("learn", list(lessons))
+            return
+        memory = self._rig.memory
+        if memory.pretrained and memory.pretrained[0] is lessons:
+            saved = memory.pretrained[1]
+            self._tally.failures += saved.training_errors  # as if it had met them itself
+            self._tally.check()
+            self._stop()
+            self._base, self.training_errors, self.declined = saved.folder, saved.training_errors, saved.declined
+        else:
+            self._teach_many("learn", lessons)
+            memory.pretrained = lessons, self.save()
+        self._begin()
+
+    def untrain(self, lessons: Iterable[Lesson]) -> None:
+        """Unlearn many messages."""
+        self._teach_many("unlearn", list(lessons))
+
+    def save(self) -> Saved:
+        """What it has learned, for `Instance(..., saved=)`: a copy of its state, or else its training."""
+        if self._manifest.copy_state and (self._training or not self._base):
+            if not self._running:
+                self._begin()
+            folder = Path(tempfile.mkdtemp(dir=self._rig.scratch, prefix="saved-"))
+            try:
+                self._patiently(_START_SECONDS, self._life.save, folder)
+            except FilterFailure as failure:
+                raise AntilabError(self._rig.describe(f"could not save its state: it {failure}", "")) from None
+            # It goes on from the copy, so that it cannot differ from the others that do.
+            self._running, self._base, self._training = False, folder, []
+        return Saved(self._base, tuple(self._training), self.training_errors, self.declined)
 
     def learn(self, mail: Mail, label: str, source: str) -> bool:
         """False if the call failed. A filter that cannot learn is not called."""
-        return "learn" not in self._adapter.abilities or self._teach("learn", (mail, label), source)
+        return "learn" not in self.abilities or self._teach(("learn", (mail, label)), source)
 
     def unlearn(self, mail: Mail, label: str, source: str) -> bool:
-        return self._teach("unlearn", (mail, label), source)
+        return self._teach(("unlearn", (mail, label)), source)
 
     def outbound(self, mail: Mail, source: str) -> bool:
-        return self._teach("outbound", (mail,), source)
+        return self._teach(("outbound", (mail,)), source)
 
     def hears(self, label: str) -> bool:
         """Whether feedback with this label is sent at all."""
@@ -105,35 +173,58 @@ class Instance:
         """Send a user's report or rescue as a datagram, and wait until it has been dealt with."""
         sent = datagram(message_id, mail.recipient, label)
         if self._manifest.feedback:
-            return self._teach("hear", (mail, sent), source)
+            return self._teach(("hear", (mail, sent)), source)
         heard_id, recipient, heard_label = parse_datagram(self._site.carry(sent))
         assert (heard_id, recipient) == (message_id, mail.recipient)
         return self.learn(mail, heard_label, source)
 
-    def _teach(self, operation: str, arguments: tuple[Any, ...], source: str) -> bool:
+    def _teach(self, step: Step, source: str) -> bool:
+        if not self._running:
+            self._begin()
         try:
-            self.declined += not self._apply(operation, arguments)
+            self.declined += not self._apply(step)
         except FilterFailure as failure:
             self.training_errors += 1
             self._fail(failure, source)
             return False
         self._answered = True
-        if self._long_lived:
-            self._training.append((operation, arguments))
+        self._training.append(step)
         return True
 
-    def _apply(self, operation: str, arguments: tuple[Any, ...]) -> Any:
-        if operation == "hear":
-            return self._timed(self._listener.send, arguments[1])
-        return self._timed(getattr(self._adapter, operation), *arguments)
+    def _teach_many(self, operation: str, lessons: Sequence[Lesson]) -> None:
+        for first in range(0, len(lessons), _BATCH):
+            batch = lessons[first : first + _BATCH]
+            if not self._teach_batch((f"{operation}_many", ([(mail, label) for mail, label, _ in batch],))):
+                for mail, label, source in batch:
+                    self._teach((operation, (mail, label)), source)
+
+    def _teach_batch(self, step: Step) -> bool:
+        """False if the lessons must be given one at a time, which also finds the one that a batch failed on."""
+        if not self._running:
+            self._begin()
+        if step[0] not in self._life.adapter.batches:
+            return False
+        try:
+            self.declined += self._apply(step)
+        except FilterFailure:
+            self._restart()
+            return False
+        self._answered = True
+        self._training.append(step)
+        return True
+
+    def _apply(self, step: Step) -> Any:
+        operation, arguments = step
+        if operation.endswith("_many"):
+            seconds = self._watchdog.timeout + _BATCH_SECONDS * len(arguments[0])
+            return self._patiently(seconds, self._life.call, operation, arguments)
+        return self._timed(self._life.call, operation, arguments)
 
     def _timed(self, call: Callable[..., Any], *arguments: Any) -> Any:
         watchdog = self._watchdog
         watchdog.began = began = perf_counter()
         try:
             result = call(*arguments)
-            if self._processes:
-                self._check_alive()
             watchdog.began = 0.0
             return result
         except TimedOut:
@@ -145,11 +236,9 @@ class Instance:
             watchdog.began = 0.0
             self._tally.seconds += perf_counter() - began
 
-    def _check_alive(self) -> None:
-        """A client whose daemon has died may well say "ham". A clean exit is a daemon going into the background."""
-        for command, process in self._processes:
-            if status := process.poll():
-                raise FilterFailure(f"{ending(status)} in `{command}`")
+    def _patiently(self, seconds: float, call: Callable[..., Any], *arguments: Any) -> Any:
+        with self._watchdog.allowing(seconds):
+            return self._timed(call, *arguments)
 
     def _fail(self, failure: FilterFailure, source: str) -> None:
         self._tally.failures += 1
@@ -157,51 +246,36 @@ class Instance:
         self._tally.check()
         if self._silences >= _SILENCES and not self._answered:
             raise AntilabError(f"The filter has never answered, so the test stops.\n{self._tally.last_failure}")
-        if self._long_lived and not failure.harmless:
+        if self._life.long_lived and not failure.harmless:
             self._restart()
+
+    def _begin(self) -> None:
+        try:
+            self._start()
+        except FilterFailure as failure:
+            raise AntilabError(self._rig.describe(f"could not start: it {failure}", "")) from None
 
     def _restart(self) -> None:
         for _ in range(_RESTARTS):
             try:
                 self._stop()
                 self._start()
-                for operation, arguments in self._training:
-                    if operation == "hear":  # a datagram only names a message that the filter has seen
-                        self._timed(self._adapter.classify, arguments[0])
-                    self._apply(operation, arguments)
                 return
             except FilterFailure as failure:
                 problem = f"could not be started and trained again after a failure: it {failure}"
         raise AntilabError(self._rig.describe(problem, ""))
 
     def _start(self) -> None:
-        rig = self._rig
-        state = Path(tempfile.mkdtemp(dir=rig.scratch, prefix="state-"))
-        self._running.callback(shutil.rmtree, state, ignore_errors=True)
-        params = {f"ANTILAB_PARAM_{name.upper()}": value for name, value in rig.filter.params.items()}
-        variables = {**self._variables, **params, "ANTILAB_STATE": str(state)}
-        self._processes: list[tuple[str, subprocess.Popen[bytes]]] = []
-        context = Context(variables, Params(rig.filter.params), rig.labels, rig.folder, rig.stderr, self._running)
-        usual = self._watchdog.timeout
-        self._watchdog.timeout = max(usual, _START_SECONDS)
-        try:
-            self._timed(self._launch, context)
-        finally:
-            self._watchdog.timeout = usual
-
-    def _launch(self, context: Context) -> None:
-        manifest = self._manifest
-        if manifest.reset and (status := Command(manifest.reset, context).launch().wait()):
-            raise FilterFailure(f"{ending(status)} in `{manifest.reset}`")
-        for command in filter(None, (manifest.start, manifest.feedback.command if manifest.feedback else None)):
-            self._processes.append((command, Command(command, context).launch()))
-        module = importlib.import_module(f"antilab.filters.{manifest.interface}")
-        self._adapter: Adapter = getattr(module, manifest.interface.capitalize())(manifest, context)
-        self._long_lived = self._adapter.long_lived or bool(self._processes)
-        if manifest.feedback:
-            self._listener = FilterListener(context.feedback_port, manifest.feedback, self._check_alive)
+        self._life = Life(self._rig, self._variables)
+        self._running = True
+        self._patiently(_START_SECONDS, self._life.start, self._base)
+        self._rig.memory.abilities = self._life.adapter.abilities
+        for step in self._training:
+            if step[0] == "hear":  # a datagram only names a message that the filter has seen
+                self._timed(self._life.classify, step[1][0])
+            self._apply(step)
 
     def _stop(self) -> None:
-        self._processes = []
+        self._running = False
         with contextlib.suppress(FilterFailure):
-            self._timed(self._running.close)
+            self._timed(self._life.end)

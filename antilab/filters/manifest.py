@@ -3,12 +3,28 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, field_validator, model_validator
 
 from antilab.settings.base import AnyCase, Duration, Section, as_list, key
 
 Ability = Annotated[Literal["learn", "unlearn", "outbound", "peers"], AnyCase]
 Label = Annotated[str, AnyCase]
+Interface = Literal["pipe", "stream", "python", "smtp", "milter", "spamd", "rspamd", "trec", "mailtoe"]
+_DAEMONS = ("smtp", "milter", "spamd", "rspamd")
+# Keys that would have no effect with any other interface.
+_ONLY_FOR = {
+    "command": ("pipe", "stream", "trec", "mailtoe", *_DAEMONS),
+    "entry": ("python",),
+    "address": _DAEMONS,
+    "spam_header": ("pipe", "smtp", "milter"),
+    "exit_codes": ("pipe",),
+    "score": ("pipe", "smtp", "milter"),
+    "learn": ("pipe", "smtp", "milter"),
+    "unlearn": ("pipe", "smtp", "milter"),
+    "return_port": ("smtp",),
+    "drop_after": ("smtp",),
+    "self_training": ("mailtoe",),
+}
 
 
 def _not_blank(command: str) -> str:
@@ -30,22 +46,33 @@ class Feedback(Section):
 class Manifest(Section):
     name: str = Field(description="What results call the filter.")
     description: str = key("", "One line for `antilab filter list`.")
-    interface: Annotated[Literal["pipe", "stream", "python"], AnyCase] = Field(description="How it is called.")
+    interface: Annotated[Interface, AnyCase] = Field(description="How it is called.")
     command: Command | None = key(None, "The filter's program.")
     entry: str | None = key(None, "python: FILE:CLASS.")
-    spam_header: str | None = key(None, "pipe: the header, and the start of its value, that marks spam.")
+    address: str = key("127.0.0.1:$ANTILAB_PORT", "Where a daemon listens: HOST:PORT, or the path of a socket.")
+    return_port: int | None = key(None, "smtp: a fixed port, in place of ANTILAB_RETURN_PORT.", ge=1, le=65535)
+    drop_after: Duration = key("1s", "smtp: mail that was accepted, and is not back after so long, was dropped.")
+    self_training: bool = key(False, "mailtoe: the command is in the form of MAILTOE_FILTER.")
+    spam_header: str | None = key(None, "The header, and the start of its value, that marks spam.")
     exit_codes: dict[int, Label] = key({}, "pipe: the label that each exit code means.")
     score: str | None = key(None, "A regular expression whose first group, in the output, is the score.")
-    learn: dict[Label, Command] = key({}, "pipe: for each label, a command that learns its standard input.")
-    unlearn: dict[Label, Command] = key({}, "pipe: likewise, to undo that.")
+    learn: dict[Label, Command] = key({}, "For each label, a command that learns its standard input.")
+    unlearn: dict[Label, Command] = key({}, "Likewise, to undo that.")
     abilities: Annotated[tuple[Ability, ...], BeforeValidator(as_list)] = key((), "What else it can do.")
     reset: Command | None = key(None, "Runs to its end before an instance's first message.")
     start: Command | None = key(None, "A process that lives as long as the instance.")
+    service: Command | None = key(None, "One process for a whole run, which every instance reaches at ANTILAB_SERVICE.")
     feedback: Feedback | None = key(None, "Present if the filter listens for feedback itself.", validate_default=False)
     params: dict[str, Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]] = key(
         {}, "Its own settings, with their defaults."
     )
     timeout: Duration = key("30s", "The longest that one call may take.", gt=0)
+    clock: Annotated[Literal["real", "simulated"], AnyCase] = key("real", "The time that its programs see.")
+    copy_state: bool = key(False, "Once it is stopped, all that it has learned is in ANTILAB_STATE, and may be copied.")
+    exact: bool = key(True, "The same calls always get the same answers.")
+    memory: ByteSize = key("0", "What one instance needs, such as 300MB.")
+    needs: dict[str, str] = key({}, "The programs that it calls, each with its Debian package.")
+    version: Command | None = key(None, "Prints a line that is recorded with the results.")
     exclusive: bool = key(False, "It has fixed ports or machine-wide state: one instance at a time.")
     root: bool = key(False, "filter_install.sh needs root.")
 
@@ -82,18 +109,42 @@ class Manifest(Section):
 
     @model_validator(mode="after")
     def _check_interface(self) -> Self:
+        for name in sorted(self.model_fields_set & _ONLY_FOR.keys()):
+            if self.interface not in _ONLY_FOR[name] and getattr(self, name):
+                raise ValueError(f"{name} is for interface {' or '.join(_ONLY_FOR[name])}, not {self.interface}")
         if self.interface == "python":
+            if self.clock == "simulated":
+                raise ValueError("a python filter reads the simulated time in mail.time, and has no `clock`")
             if ":" not in (self.entry or ""):
                 raise ValueError("interface python needs an entry, such as `entry: filter.py:Filter`")
-        elif not self.command:
+        elif self.interface in _DAEMONS:
+            if self.command and self.start:
+                raise ValueError(f"interface {self.interface} takes its daemon from start or command, not both")
+            if not self.daemon and not self.reset and "address" not in self.model_fields_set:
+                raise ValueError(f"interface {self.interface} needs `start`, the command that runs the daemon")
+        elif not self.command and self.interface != "trec":
             raise ValueError(f"interface {self.interface} needs a command")
-        if self.interface == "pipe":
-            if bool(self.spam_header) == bool(self.exit_codes):
-                raise ValueError("interface pipe needs either spam_header or exit_codes")
-        elif self.learn or self.unlearn:
-            raise ValueError(f"learn and unlearn commands are for interface pipe, not {self.interface}")
+        if self.interface == "pipe" and bool(self.spam_header) == bool(self.exit_codes):
+            raise ValueError("interface pipe needs either spam_header or exit_codes")
+        if self.copy_state and ("peers" in self.abilities or self.service):
+            raise ValueError("a filter with peers or a service is trained with them, so it cannot have copy_state")
         return self
 
     @property
     def runs_alone(self) -> bool:
-        return self.exclusive or bool(self.feedback and self.feedback.port)
+        fixed_address = self.interface in _DAEMONS and "ANTILAB_" not in self.address
+        return self.exclusive or fixed_address or bool(self.fixed_ports)
+
+    @property
+    def daemon(self) -> str | None:
+        """The command that lives as long as the instance, beside the adapter."""
+        return self.start or (self.command if self.interface in _DAEMONS else None)
+
+    @property
+    def port_variables(self) -> set[str]:
+        return {"ANTILAB_PORT", "ANTILAB_FEEDBACK_PORT", *["ANTILAB_RETURN_PORT"] * (self.interface == "smtp")}
+
+    @property
+    def fixed_ports(self) -> dict[str, str]:
+        ports = {"ANTILAB_FEEDBACK_PORT": self.feedback and self.feedback.port, "ANTILAB_RETURN_PORT": self.return_port}
+        return {name: str(port) for name, port in ports.items() if port}

@@ -47,13 +47,18 @@ def shipped_filters() -> dict[str, Path]:
     return {path.parent.name: path.parent for path in sorted(places.shipped("filters").glob(f"*/{MANIFEST}"))}
 
 
-def load_filters(specs: Sequence[str], overrides: Mapping[str, str]) -> list[Filter]:
-    """The filters that `--filter` names. Each override goes to those that have such a param."""
+def load_filters(specs: Sequence[str], overrides: Mapping[str, str], *, live: bool = False) -> list[Filter]:
+    """The filters that `--filter` names. Each override goes to those that have such a param.
+
+    Only for `live` mail may the param `lookups` let a filter ask the network.
+    """
     filters = [_load(spec, overrides) for spec in specs]
     for name in overrides:
         _check_param(name, [param for one in filters for param in one.params], f"params.{name}")
     names = [one.name.casefold() for one in filters]
     for one in filters:
+        if not live and one.params.get("lookups", "false").lower() != "false":
+            raise InputError(f"{one.name}: only the gateway may set lookups, as test mail must stay on these machines.")
         if names.count(one.name.casefold()) > 1:
             raise InputError(f"Two filters are called {one.name}. Give each its own name in {MANIFEST}.")
     return filters

@@ -1,26 +1,39 @@
 """The pipe interface: a process for each message, which arrives on standard input."""
 
 from antilab.errors import InputError
-from antilab.filters.contract import Adapter, Context, FilterFailure, Mail, Verdict, checked_verdict
+from antilab.filters.contract import Adapter, Context, FilterFailure, Mail, Verdict, checked_verdict, two_class
 from antilab.filters.manifest import Manifest
 from antilab.filters.output import find_score, has_header
 from antilab.filters.process import Command, ending
 
 
-class Pipe(Adapter):
-    long_lived = False
+class TaughtByCommands(Adapter):
+    """For interfaces that carry no training: the manifest's `learn` and `unlearn` commands do it."""
 
     def __init__(self, manifest: Manifest, context: Context) -> None:
-        assert manifest.command
         self._manifest = manifest
         self._labels = context.labels
-        self._classify = Command(manifest.command, context)
         self._learn = {label: Command(text, context) for label, text in manifest.learn.items()}
         self._unlearn = {label: Command(text, context) for label, text in manifest.unlearn.items()}
         self.abilities = frozenset(name for name in ("learn", "unlearn") if getattr(manifest, name))
         unknown = set(manifest.learn) - context.labels
         if unknown and not {"ham", "spam"} <= set(manifest.learn):
             raise InputError(f"{manifest.name}: `learn` names {min(unknown)}, which is no label of this test.")
+
+    def learn(self, mail: Mail, label: str) -> bool:
+        return _teach(self._learn, mail, label)
+
+    def unlearn(self, mail: Mail, label: str) -> bool:
+        return _teach(self._unlearn, mail, label)
+
+
+class Pipe(TaughtByCommands):
+    long_lived = False
+
+    def __init__(self, manifest: Manifest, context: Context) -> None:
+        super().__init__(manifest, context)
+        assert manifest.command
+        self._classify = Command(manifest.command, context)
 
     def classify(self, mail: Mail) -> Verdict:
         manifest = self._manifest
@@ -35,15 +48,10 @@ class Pipe(Adapter):
             label = manifest.exit_codes[status]
         return checked_verdict(self._labels, label, find_score(output, manifest.score))
 
-    def learn(self, mail: Mail, label: str) -> bool:
-        return _teach(self._learn.get(label), mail)
 
-    def unlearn(self, mail: Mail, label: str) -> bool:
-        return _teach(self._unlearn.get(label), mail)
-
-
-def _teach(command: Command | None, mail: Mail) -> bool:
-    """A filter with no command for a label, such as one that only learns spam, declines it."""
+def _teach(commands: dict[str, Command], mail: Mail, label: str) -> bool:
+    """A category without a command of its own is ham. A filter that only learns spam declines that."""
+    command = commands.get(label) or commands.get(two_class(label))
     if command:
         command.check(mail.raw)
     return command is not None

@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 from collections.abc import Iterator
+from pathlib import Path
 
 from antilab.errors import MachineError
 
@@ -31,3 +32,14 @@ def reserve_port() -> Iterator[int]:
             yield port
             return
     raise MachineError(f"no port is free from {_PORTS.start} to {_PORTS.stop - 1}")
+
+
+def bound_ports() -> set[int]:
+    """The ports on which something listens, by TCP or UDP. See proc(5)."""
+    ports = set()
+    for table in (Path("/proc/net", name) for name in ("tcp", "tcp6", "udp", "udp6")):
+        for line in table.read_text().splitlines()[1:] if table.exists() else ():
+            _, local, _, state, _ = line.split(maxsplit=4)
+            if state == "0A" or table.name.startswith("udp"):
+                ports.add(int(local.partition(":")[2], 16))
+    return ports

@@ -1,20 +1,23 @@
 """Running a manifest's commands. Each gets its own process group, which ends with it."""
 
 import contextlib
+import copy
 import errno
 import os
 import re
 import select
 import shlex
+import shutil
 import signal
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import IO
 
 from antilab.errors import AntilabError, MachineError
 from antilab.filters.contract import Context, FilterFailure
 
 MOST_OUTPUT = 16 * 2**20  # beyond the size of the message itself
+_SHELL = ["/bin/sh", "-c"]
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[\]{}~#\n]|^\s*(\w+=|(exec|exit|cd|export|ulimit|[.:!])(\s|$))")
 _VARIABLE = re.compile(r"\$(ANTILAB_\w+)|\$\{(ANTILAB_\w+)\}")
 _PLAIN_WORD = re.compile(r"[\w./:,+@%-]+", re.ASCII)
@@ -28,12 +31,33 @@ class Command:
         self._context = context
         self._arguments = _arguments(text, context)
         # A fixed hash seed keeps a Python filter that iterates over sets exact.
-        self._environment = {"PYTHONHASHSEED": "0", **os.environ, **context.variables}
+        self._environment = {
+            "PYTHONHASHSEED": "0",
+            **os.environ,
+            "PATH": search_path(),
+            **context.variables,
+            **context.environment,
+        }
 
-    def spawn(self, stdin: IO[bytes] | int, stdout: IO[bytes] | int) -> subprocess.Popen[bytes]:
+    def with_arguments(self, *words: str) -> "Command":
+        longer = copy.copy(self)
+        if self._arguments[:2] == _SHELL:
+            longer._arguments = [*_SHELL, f"{self._arguments[2]} {shlex.join(words)}"]
+        else:
+            longer._arguments = [*self._arguments, *words]
+        return longer
+
+    def spawn(
+        self,
+        stdin: IO[bytes] | int,
+        stdout: IO[bytes] | int,
+        wrapper: Sequence[str] = (),
+        prepare: Callable[[], object] | None = None,
+    ) -> subprocess.Popen[bytes]:
         try:
             return subprocess.Popen(
-                self._arguments,
+                [*wrapper, *self._arguments],
+                preexec_fn=prepare,
                 stdin=stdin,
                 stdout=stdout,
                 stderr=self._context.stderr,
@@ -44,11 +68,21 @@ class Command:
         except OSError as error:
             if error.errno in (errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENFILE):
                 raise MachineError(f"cannot start a process: {error.strerror}") from None
-            raise AntilabError(f"Cannot run the filter's command `{self.text}`: {self._why(error)}") from None
+            raise self._unfit(error.errno) from None
 
-    def _why(self, error: OSError) -> str:
+    def check_program(self) -> None:
+        """For a command whose wrapper would hide that it cannot be run."""
         program = self._arguments[0]
-        if error.errno == errno.EACCES:
+        inside = self._context.folder / program
+        if not shutil.which(inside if "/" in program else program, path=search_path()):
+            raise self._unfit(errno.EACCES if "/" in program and inside.exists() else errno.ENOENT)
+
+    def _unfit(self, number: int | None) -> AntilabError:
+        return AntilabError(f"Cannot run the filter's command `{self.text}`: {self._why(number)}")
+
+    def _why(self, number: int | None) -> str:
+        program = self._arguments[0]
+        if number == errno.EACCES:
             return f"{program} is not executable. Run `chmod +x` on it."
         if (self._context.folder / program).is_file():
             if "/" not in program:
@@ -90,6 +124,11 @@ class Command:
         return output
 
 
+def search_path() -> str:
+    """Daemons are installed where an ordinary user's PATH does not look."""
+    return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/local/sbin", "/usr/sbin", "/sbin"])
+
+
 def ending(status: int) -> str:
     if status < 0:
         return f"was killed by signal {-status} ({signal.strsignal(-status)})"
@@ -128,4 +167,4 @@ def _arguments(text: str, variables: Mapping[str, str]) -> list[str]:
     if not _SHELL_SYNTAX.search(filled):
         with contextlib.suppress(ValueError):  # the shell says what is wrong with the quotes
             return shlex.split(filled)
-    return ["/bin/sh", "-c", text]
+    return [*_SHELL, text]

@@ -4,7 +4,7 @@ import os
 import sys
 import traceback
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ class Python(Adapter):
         self._classify = self._filter.classify
         methods = {name for name in ("learn", "unlearn", "outbound") if hasattr(self._filter, name)}
         self.abilities = frozenset(methods | ({"peers"} & set(manifest.abilities)))
+        self.batches = frozenset(name for name in ("learn_many", "unlearn_many") if hasattr(self._filter, name))
         if hasattr(self._filter, "close"):
             context.cleanup.callback(self._guard, self._filter.close)
 
@@ -43,6 +44,12 @@ class Python(Adapter):
 
     def unlearn(self, mail: Mail, label: str) -> bool:
         return self._guard(self._filter.unlearn, mail, label) is not False
+
+    def learn_many(self, lessons: Sequence[tuple[Mail, str]]) -> int:
+        return int(self._guard(lambda: int(self._filter.learn_many(lessons) or 0)))
+
+    def unlearn_many(self, lessons: Sequence[tuple[Mail, str]]) -> int:
+        return int(self._guard(lambda: int(self._filter.unlearn_many(lessons) or 0)))
 
     def outbound(self, mail: Mail) -> bool:
         self._guard(self._filter.outbound, mail)

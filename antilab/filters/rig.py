@@ -3,18 +3,25 @@
 import contextlib
 import os
 import shutil
+import subprocess
 import sys
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from antilab.errors import AntilabError, MachineError
+from antilab.filters.contract import Lesson
 from antilab.filters.package import Filter
+from antilab.filters.process import search_path
 from antilab.filters.watchdog import Watchdog
 
 FAILURE_LIMIT = 0.01  # of a run's planned calls
-_MOST_STDERR = 2**20
+_MOST_STDERR = 2**20  # the end of it is kept
+_VERSION_SECONDS = 60
+
+Step = tuple[str, tuple[Any, ...]]  # a piece of training: a method of the adapter, and its arguments
 
 
 @dataclass
@@ -27,6 +34,8 @@ class Tally:
     last_failure: str = ""
     inexact: set[str] = field(default_factory=set)  # why the same seed might give another log
     stderr: bytes = b""
+    version: str = ""  # what the manifest's `version` command printed
+    latencies: "array[float]" = field(default_factory=lambda: array("f"))  # seconds, of each call to classify
 
     def check(self) -> None:
         if self.failures > FAILURE_LIMIT * self.planned:
@@ -34,6 +43,24 @@ class Tally:
                 f"{self.failures:,} of a run's {self.planned:,} planned calls to the filter failed, which is "
                 f"over {FAILURE_LIMIT:.0%}, so the test stops without rates.\n{self.last_failure}"
             )
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What an instance had learned. It lasts as long as the job."""
+
+    folder: Path | None  # a copy of its state
+    training: tuple[Step, ...]  # what to teach after that
+    training_errors: int
+    declined: int
+
+
+@dataclass
+class Memory:
+    """What one instance finds out for the next."""
+
+    abilities: frozenset[str] = frozenset()
+    pretrained: tuple[list[Lesson], Saved] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +72,13 @@ class Rig:
     stderr: IO[bytes]
     watchdog: Watchdog
     tally: Tally
+    memory: Memory = field(default_factory=Memory)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those that are the same for every instance."""
+        params = {f"ANTILAB_PARAM_{name.upper()}": value for name, value in self.filter.params.items()}
+        return {**params, "ANTILAB_LABELS": ",".join(sorted(self.labels - {"unsure"}))}
 
     def describe(self, problem: str, subject: str) -> str:
         """A failure in full: what happened, the command, the message at fault and the end of stderr."""
@@ -53,7 +87,7 @@ class Rig:
         manifest = self.filter.manifest
         lines = [
             f"The filter {self.filter.name} {problem}.",
-            f"  command: {manifest.command or manifest.entry}",
+            f"  command: {manifest.command or manifest.entry or manifest.start or manifest.address}",
         ]
         if subject:
             lines.append(f"  message: {subject}")
@@ -68,14 +102,56 @@ def open_rig(
 ) -> Iterator[Rig]:
     """For the main thread of a process of its own, whose standard output and error it takes over."""
     labels = frozenset(("ham", "spam", "unsure", *categories))
+    manifest = chosen.manifest
+    _check_programs(chosen)
+    tally = Tally(planned, version=_version(manifest.version, folder) if manifest.version else "")
+    if not manifest.exact:
+        tally.inexact.add("a filter that does not repeat itself")
     with contextlib.ExitStack() as stack:
         stderr = stack.enter_context((scratch / "stderr").open("a+b", buffering=0))
-        if chosen.manifest.interface == "python":
+        if in_process := manifest.interface == "python":
             stack.enter_context(_printing_to(stderr))
-        watchdog = stack.enter_context(Watchdog(chosen.manifest.timeout / 1000))
-        rig = Rig(chosen, folder, scratch, labels, stderr, watchdog, Tally(planned))
+        watchdog = stack.enter_context(Watchdog(manifest.timeout / 1000, lambda: _shorten(stderr), fused=in_process))
+        rig = Rig(chosen, folder, scratch, labels, stderr, watchdog, tally)
         yield rig
         rig.tally.stderr = _tail(stderr, _MOST_STDERR)
+
+
+def _check_programs(chosen: Filter) -> None:
+    needs = chosen.manifest.needs
+    if missing := [program for program in needs if not shutil.which(program, path=search_path())]:
+        packages = " ".join(dict.fromkeys(needs[program] for program in missing))
+        raise AntilabError(
+            f"The filter {chosen.name} needs {', '.join(missing)}, which {os.uname().nodename} does not have. "
+            f"Install it: sudo apt install {packages}"
+        )
+
+
+def _version(command: str, folder: Path) -> str:
+    """The first line that the command prints."""
+    try:
+        output = subprocess.run(
+            command,
+            shell=True,
+            cwd=folder,
+            env={**os.environ, "PATH": search_path()},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=_VERSION_SECONDS,
+        ).stdout
+    except subprocess.TimeoutExpired:
+        raise AntilabError(f"The filter's version command `{command}` does not end. Correct filter.yaml.") from None
+    return output.decode(errors="replace").strip().partition("\n")[0].strip()[:200]
+
+
+def _shorten(file: IO[bytes]) -> None:
+    """Keep a talkative filter from filling the scratch folder. Its writes append, so they follow the cut."""
+    size = os.fstat(file.fileno()).st_size
+    if size > 4 * _MOST_STDERR:
+        end = os.pread(file.fileno(), _MOST_STDERR, size - _MOST_STDERR)
+        os.ftruncate(file.fileno(), 0)
+        os.write(file.fileno(), end)
 
 
 def _tail(file: IO[bytes], size: int) -> bytes:

@@ -24,6 +24,7 @@ class Stream(Adapter):
         assert self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
         self._unanswered = False
+        self._saving = context.saving
         context.cleanup.callback(self._stop)
 
     def classify(self, mail: Mail) -> Verdict:
@@ -78,7 +79,10 @@ class Stream(Adapter):
         if not self._unanswered:
             with contextlib.suppress(OSError):
                 self._requests.close()
-            await_exit(self._process, 2)
+            if not self._saving.is_set():
+                await_exit(self._process, 2)
+            elif status := self._process.wait():
+                raise FilterFailure(ending(status))
 
 
 @lru_cache(maxsize=64)

@@ -4,9 +4,16 @@ A timer for each call would cost more than a small filter does. The watchdog cou
 not the clock, so a machine that was suspended does not blame the filter when it wakes.
 """
 
+import contextlib
+import ctypes
+import math
 import signal
+import time
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Self
+
+_FUSE_SECONDS = 10  # beyond the time-out; no step of antilab's own keeps the ticks waiting so long
 
 
 class TimedOut(BaseException):
@@ -14,11 +21,16 @@ class TimedOut(BaseException):
 
 
 class Watchdog:
-    """For the main thread. Set `began` to a new non-zero value when a call starts, and to 0 when it ends."""
+    """For the main thread. Set `began` to a new non-zero value when a call starts, and to 0 when it ends.
 
-    def __init__(self, timeout: float) -> None:
+    `chore` is done at each tick. With `fused`, a call that cannot be interrupted ends the process.
+    """
+
+    def __init__(self, timeout: float, chore: Callable[[], None], *, fused: bool = False) -> None:
         self.began = 0.0
         self.timeout = timeout
+        self._chore = chore
+        self._fuse = _Fuse() if fused else None
         self._tick = min(timeout / 4, 0.25)
         self._watched = 0.0
         self._waited = 0.0
@@ -26,15 +38,66 @@ class Watchdog:
     def __enter__(self) -> Self:
         self._handler = signal.signal(signal.SIGALRM, self._on_tick)
         self._timer = signal.setitimer(signal.ITIMER_REAL, self._tick, self._tick)
+        self._light()
         return self
 
     def __exit__(self, *_: object) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, self._handler)
         signal.setitimer(signal.ITIMER_REAL, *self._timer)
+        if self._fuse:
+            self._fuse.remove()
+
+    @contextlib.contextmanager
+    def allowing(self, seconds: float) -> Iterator[None]:
+        """A time-out of at least so long."""
+        usual = self.timeout
+        self.timeout = max(usual, seconds)
+        self._light()
+        try:
+            yield
+        finally:
+            self.timeout = usual
+            self._light()
+
+    def _light(self) -> None:
+        if self._fuse:
+            self._fuse.light(self.timeout + _FUSE_SECONDS)
 
     def _on_tick(self, _signal: int, _frame: FrameType | None) -> None:
         self._waited = self._waited + self._tick if self.began and self.began == self._watched else 0.0
         self._watched = self.began
+        self._chore()
         if self._waited >= self.timeout:
             raise TimedOut
+        self._light()
+
+
+class _Fuse:
+    """A timer of the kernel's that ends this process with SIGVTALRM. See timer_create(2).
+
+    Python handles a signal only between two of its own steps, so nothing else reaches a filter that
+    is stuck in C code, or that catches `TimedOut` and carries on.
+    """
+
+    class _Event(ctypes.Structure):
+        _fields_ = (("value", ctypes.c_void_p), ("signal", ctypes.c_int), ("rest", ctypes.c_int * 15))
+
+    def __init__(self) -> None:
+        self._library = ctypes.CDLL(None)
+        if not hasattr(self._library, "timer_create"):  # glibc before 2.34
+            self._library = ctypes.CDLL("librt.so.1")
+        self._timer = ctypes.c_void_p()
+        event = self._Event(signal=signal.SIGVTALRM)
+        self._made = not self._library.timer_create(
+            time.CLOCK_MONOTONIC, ctypes.byref(event), ctypes.byref(self._timer)
+        )
+
+    def light(self, seconds: float) -> None:
+        if self._made:
+            self._library.timer_settime(self._timer, 0, (ctypes.c_long * 4)(0, 0, math.ceil(seconds), 0), None)
+
+    def remove(self) -> None:
+        if self._made:
+            self._made = False
+            self._library.timer_delete(self._timer)

@@ -3,12 +3,16 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -55,3 +59,24 @@ def figure(what, value, *, at_least=None, at_most=None, detail=""):
     if at_most is not None:
         target = f"at most {at_most:,}: {'met' if value <= at_most else 'MISSED'}"
     print(f"{what:<66} {value:>12,.2f}  {target:<24} {detail}", flush=True)
+
+
+@contextlib.contextmanager
+def peak_memory():
+    """Gives a list whose one item becomes the highest peak, in bytes, of any process started meanwhile."""
+    peak, done = [0], threading.Event()
+
+    def watch():
+        while not done.wait(0.25):
+            for process in psutil.Process().children(recursive=True):
+                with contextlib.suppress(OSError):
+                    found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+                    peak[0] = max(peak[0], 1024 * int(found[1]) if found else 0)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        watcher.join()

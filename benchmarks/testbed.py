@@ -8,7 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from benchmarks import antispamlab
-from benchmarks.measure import CORES, antilab, figure, measured, real_corpus
+from benchmarks.measure import CORES, antilab, figure, measured, peak_memory, real_corpus
 
 FILTERS = Path(__file__).parent.resolve() / "filters"
 
@@ -46,6 +46,16 @@ def against_the_filter(mails):
     figure(what, cost.wall / (own * deliveries / CORES), at_most=1.15)
 
 
+def large_world():
+    small, few, _ = runs(1, FILTERS / "null-python", "corpus.reuse=true", "servers=42", "users_per_server=100")
+    with peak_memory() as peak:
+        large, many, _ = runs(1, FILTERS / "null-python", "corpus.reuse=true", "servers=1000", "users_per_server=100")
+    what = f"cost of a delivery in a run of {many:,} over that in one of {few:,}"
+    figure(what, large.cpu / many / (small.cpu / few), at_most=1.5, detail=f"{large.wall:.0f} s")
+    figure("its largest process, GB", peak[0] / 1e9, at_most=2)
+    figure("its cores in use", large.cpu / large.wall)
+
+
 def default_test():
     for corpus in ("demo", real_corpus()):
         cost, _ = antilab("runs", 20, "--corpus", corpus)
@@ -61,3 +71,4 @@ if __name__ == "__main__":
     against_the_stack(sample)
     against_the_filter(sample)
     default_test()
+    large_world()

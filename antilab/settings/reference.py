@@ -9,7 +9,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from antilab.settings.document import section_of
 from antilab.settings.schema import Settings
 
 _FILE_HEAD = """\
@@ -35,8 +34,8 @@ Keys and fixed words ignore case. An unknown or repeated key is refused with its
 def _walk(model: type[BaseModel], keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str, str]]:
     """Each key with its default and its description. A section has no default."""
     for name, field in model.model_fields.items():
-        section = section_of(model, name)
-        if section and field.default == {}:
+        section = field.annotation
+        if isinstance(section, type) and issubclass(section, BaseModel):
             yield (*keys, name), "", field.description or ""
             yield from _walk(section, (*keys, name))
         else:

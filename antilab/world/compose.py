@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from antilab.corpus.store import Store
 from antilab.filters.contract import Mail
 from antilab.world import identity
@@ -71,8 +73,11 @@ class Composer:
         arrival = START + table.time[rows] // 1000
         written = arrival - 1 - tokens % 29
         several = shown[:, 1] != NOBODY
-        companies = iter(zip(shown[several].tolist(), plan.people[shown[several]].tolist(), strict=True))
-        for unix, minute, second, written_minute, written_second, source, sender, recipient, *rest in zip(
+        companies = iter(np.where(shown[several] == NOBODY, NOBODY, plan.people[shown[several]]).tolist())
+        for (
+            unix, minute, second, written_minute, written_second, source, sender, recipient,
+            token, answers, thread, in_company, obfuscated,
+        ) in zip(
             ((START * 1000 + table.time[rows]) / 1000).tolist(),
             (arrival // 60).tolist(),
             (arrival % 60).tolist(),
@@ -87,13 +92,11 @@ class Composer:
             several.tolist(),
             table.obfuscated[rows].tolist(),
             strict=True,
-        ):
-            token, answers, thread, in_company, obfuscated = rest
+        ):  # fmt: skip
             address, mailbox, domain, client_ip, helo, style = people[sender]
             to_address, to, to_domain, _, _, to_style = people[recipient]
             if in_company:
-                numbers, others = next(companies)
-                to = ",\n\t".join([people[one].mailbox for n, one in zip(numbers, others, strict=True) if n >= 0])
+                to = ",\n\t".join([people[one].mailbox for one in next(companies) if one != NOBODY])
             message_id = _message_id(token, style, domain)
             ids = f"Message-ID: <{message_id}>\n"
             if answers:

@@ -76,7 +76,7 @@ def test_set_overrides_the_file_and_keeps_params_as_typed(read):
     settings = read(CLEAN, "users={contacts: 5}", "Servers=9", "params.code=007", "params.on=no")
     assert (settings.servers, settings.users.contacts, settings.users.report_probability) == (9, 5, 0.001)
     assert settings.params == {"code": "007", "on": "no"}
-    with pytest.raises(InputError, match="--set server=1: unknown key server. The nearest is servers"):
+    with pytest.raises(InputError, match=r"--set server=1: unknown key server\. The nearest is servers"):
         read(CLEAN, "server=1")
 
 

@@ -97,9 +97,7 @@ def check(specs: Sequence[str]) -> Findings:
         broken=broken,
         missing_message_ids=missing,
         repeated_message_ids=message_ids.total() - len(message_ids),
-        giveaways=sorted(
-            census.giveaways(counts), key=lambda found: -found.counts[found.label] / counts[found.label]
-        ),
+        giveaways=sorted(census.giveaways(counts), key=lambda found: -found.counts[found.label] / counts[found.label]),
         notices=notices,
     )
 
@@ -119,10 +117,7 @@ def _fault(raw: bytes, fields: list[bytes], body: bytes) -> str | None:
         return "NUL bytes"
     if not all(map(headers.name_of, fields)):
         return "a stray line among the headers"
-    if (
-        headers.first(fields, b"content-type").lower().startswith(b"multipart/")
-        and b"\n--" not in b"\n" + body
-    ):
+    if headers.first(fields, b"content-type").lower().startswith(b"multipart/") and b"\n--" not in b"\n" + body:
         return "multipart without parts"
     for part in mime.text_parts(fields, body):
         if part.encoding == b"base64" and mime.decode(body[part.start : part.end], part.encoding) is None:

@@ -95,9 +95,7 @@ class _Writer:
     def sentences(self, sort: Sort, count: int) -> list[str]:
         topics = list(sort.topics)
         bounds = list(accumulate(weight * (0.2 + self.draw()) for weight in sort.topics.values()))
-        drawn = (
-            self.pick(self.lists[topics[bisect(bounds, self.draw() * bounds[-1])]]) for _ in range(count)
-        )
+        drawn = (self.pick(self.lists[topics[bisect(bounds, self.draw() * bounds[-1])]]) for _ in range(count))
         return [self.fill(phrase) for phrase in dict.fromkeys(drawn)]
 
     def paragraphs(self, sort: Sort) -> list[str]:

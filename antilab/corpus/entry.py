@@ -18,3 +18,4 @@ class Entry:
     raw: bytes  # the file untouched, or one message of a mailbox with its quoting undone
     genre: str = ""  # the corpus's own word for this sort of mail, if it has one
     use: Use = "both"
+    indexed: bool = False  # it has its place in the order from a TREC index

@@ -50,9 +50,7 @@ def messages(file: File, notify: Notify) -> Iterator[tuple[str, bytes]]:
         if _CR_ENVELOPE.match(start) and not _is_named_as_one(file):
             raise InputError(f"{file.where} ends its lines with CR alone. Convert it with: tr '\\r' '\\n'")
         if _MAILBOX_NAME.fullmatch(file.name):
-            if not mbox.has_envelope(start) and (
-                len(start) == HEAD_BYTES or start.removeprefix(mbox.BOM).strip()
-            ):
+            if not mbox.has_envelope(start) and (len(start) == HEAD_BYTES or start.removeprefix(mbox.BOM).strip()):
                 raise InputError(
                     f'{file.where} is named as a mailbox, but does not start with a "From " line. '
                     "If it is one message, end its name in .eml."

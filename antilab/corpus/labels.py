@@ -11,9 +11,7 @@ _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])")
 _NEGATED = re.compile(r"\b(no|non|not) ?(spam|junk)\b")
 _MEANINGS = {"ham": "ham", "hams": "ham", "spam": "spam", "spams": "spam", "junk": "spam"}
 _LAST_WORD_HAM = ("good", "legit", "legitimate")
-_PLAIN_NAME = re.compile(
-    r"(.*\.)?((easy|hard|no[nt]?)[-_ ]?)?(ham|spam|junk)([-_ ]?(\d+|e?-?mail))?", re.IGNORECASE
-)
+_PLAIN_NAME = re.compile(r"(.*\.)?((easy|hard|no[nt]?)[-_ ]?)?(ham|spam|junk)([-_ ]?(\d+|e?-?mail))?", re.IGNORECASE)
 _MOST_WORDS = 3  # "Junk E-mail" is spam; "All mail Including Spam and Trash" is not
 _SPELLINGS = {"gray": "grey", "junk": "spam"}
 

@@ -87,7 +87,7 @@ def _by_index(tree: Tree, index: File, finder: Finder, notify: Notify) -> Iterat
     for judgement in judgements:
         for number, raw in formats.messages(judgement.file, notify):
             name = names[judgement.file.path] + number
-            yield Entry(name, judgement.label, raw, judgement.genre, judgement.use)
+            yield Entry(name, judgement.label, raw, judgement.genre, judgement.use, indexed=True)
 
 
 def _names(paths: set[str], wrapping: Sequence[str]) -> dict[str, str]:
@@ -109,9 +109,7 @@ def _report_unlisted(index: File, finder: Finder, listed: set[str], notify: Noti
     mail: list[str] = []
     other: list[str] = []
     for path, file in finder.files.items():
-        if not (
-            path in listed or path in finder.mailboxes or file is index or file.name.lower() in lists.NAMES
-        ):
+        if not (path in listed or path in finder.mailboxes or file is index or file.name.lower() in lists.NAMES):
             (mail if formats.is_mail(formats.head(file)) else other).append(path)
     if mail:
         count = "1 file has" if len(mail) == 1 else f"{len(mail):,} files have"
@@ -123,9 +121,7 @@ def _report_unlisted(index: File, finder: Finder, listed: set[str], notify: Noti
 def _by_spamlist(tree: Tree, spamlist: File, finder: Finder, notify: Notify) -> Iterator[Entry]:
     spam = lists.spamlist(spamlist, finder.find)
     if outside := sorted(spam - finder.files.keys()):
-        raise InputError(
-            summary(f"{spamlist.where} must lie in the folder of the mail that it lists", outside)
-        )
+        raise InputError(summary(f"{spamlist.where} must lie in the folder of the mail that it lists", outside))
     depth = len(spamlist.folders)
     left_out = []
     for file in tree.files:

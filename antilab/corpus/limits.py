@@ -17,8 +17,7 @@ def unpacked_limit(packed_size: int) -> int:
 
 def message_too_large(where: str) -> InputError:
     return InputError(
-        f"{where} is larger than {MAX_MESSAGE_BYTES >> 20} MiB, the limit for one message. "
-        "Take it out of the corpus."
+        f"{where} is larger than {MAX_MESSAGE_BYTES >> 20} MiB, the limit for one message. Take it out of the corpus."
     )
 
 

@@ -71,9 +71,7 @@ def index(listing: File, find: Callable[[str], File | None]) -> Iterator[Judgeme
             continue
         word, *rest = line.split()
         if not rest or not word[0].isalpha():
-            raise InputError(
-                f'{where}: expected a label and a path, such as "spam data/17", not "{line[:80]}".'
-            )
+            raise InputError(f'{where}: expected a label and a path, such as "spam data/17", not "{line[:80]}".')
         found = next(((file, genre) for path, genre in readings(line) if (file := find(path))), None)
         if not found:
             raise InputError(
@@ -106,9 +104,7 @@ def spamlist(listing: File, find: Callable[[str], File | None]) -> set[str]:
         if file := next(filter(None, map(find, paths)), None):
             spam.add(file.path)
         elif not line.startswith("#"):
-            raise InputError(
-                f'{where}: there is no file "{line[:200]}" beside the list. Mend or remove the line.'
-            )
+            raise InputError(f'{where}: there is no file "{line[:200]}" beside the list. Mend or remove the line.')
     if not spam:
         raise InputError(f"{listing.where} lists no spam. Add the names of the spam files, or remove it.")
     return spam

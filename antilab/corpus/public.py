@@ -87,9 +87,7 @@ def _download(url: str, target: Path) -> None:
             while chunk := response.read(1 << 16):
                 stream.write(chunk)
                 if stream.tell() > MAX_DOWNLOAD_BYTES:
-                    raise AntilabError(
-                        f"{url} is larger than {MAX_DOWNLOAD_BYTES >> 20:,} MiB: not a corpus."
-                    )
+                    raise AntilabError(f"{url} is larger than {MAX_DOWNLOAD_BYTES >> 20:,} MiB: not a corpus.")
     except ValueError:
         raise InputError(f"{url} is not an address. Give --mirror an https:// address or a folder.") from None
     except (OSError, HTTPException) as error:

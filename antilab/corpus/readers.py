@@ -49,7 +49,7 @@ def read(specs: Sequence[str], notify: Notify = to_stderr) -> Iterator[Entry]:
                 if not formats.is_mail(entry.raw):
                     headerless.append(names[entry.name])
             label, genre = printable(entry.label), printable(entry.genre)
-            yield Entry(names[entry.name], label, entry.raw, genre, entry.use)
+            yield Entry(names[entry.name], label, entry.raw, genre, entry.use, entry.indexed)
         if not names:
             raise InputError(f"There is no mail in {spec}. Check the path.")
         if headerless:

@@ -24,7 +24,7 @@ from antilab.corpus import cleaning, readers
 from antilab.corpus.entry import Entry, Notify, Use
 from antilab.errors import InputError
 
-_VERSION = 1
+_VERSION = 2
 _FOOTER = struct.Struct("<QQ")
 _RAW, _SUBJECT, _MIME, _MIME_END, _BODY, _BODY_END, _SAME_BODY, _SAME_NAME = range(8)
 
@@ -45,6 +45,7 @@ class Store:
         self.kinds: list[cleaning.Kind] = columns["kinds"]
         self.genres: list[str] = columns["genres"]
         self.uses: list[Use] = columns["uses"]
+        self.indexed: bool = "indexed" in columns  # all of it is in the order of TREC indexes
 
     def __len__(self) -> int:
         return len(self.names)
@@ -100,6 +101,16 @@ def open_corpus(specs: Sequence[str], notify: Notify = readers.to_stderr) -> Sto
     return store
 
 
+def find_store(digest: str) -> Store | None:
+    """The store that a log names, if it is still in the cache."""
+    path = places.cache("corpora") / _file_name(digest)
+    return Store(path) if digest.isalnum() and path.exists() else None
+
+
+def _file_name(digest: str) -> str:
+    return f"{digest}-{_VERSION}.store"
+
+
 def pack(entries: Iterable[Entry], folder: Path) -> Store:
     with tempfile.NamedTemporaryFile(dir=folder, prefix=".", suffix=".part") as file:
         records = [_append(file, entry) for entry in entries]
@@ -113,6 +124,8 @@ def pack(entries: Iterable[Entry], folder: Path) -> Store:
         columns: dict[str, Any] = {
             column: [record[column] for record in records] for column in ("names", "labels", "kinds", "genres", "uses")
         }
+        if all(record["indexed"] for record in records):
+            columns["indexed"] = True
         content = b"".join(record["content"] for record in records) + json.dumps(columns).encode()
         columns["digest"] = hashlib.sha256(content).hexdigest()[:32]
         table = file.tell()
@@ -121,7 +134,7 @@ def pack(entries: Iterable[Entry], folder: Path) -> Store:
         file.write(json.dumps(columns).encode() + _FOOTER.pack(table, text))
         file.flush()
         os.fsync(file.fileno())
-        path = folder / f"{columns['digest']}-{_VERSION}.store"
+        path = folder / _file_name(columns["digest"])
         with contextlib.suppress(FileExistsError):
             os.link(file.name, path)
     return Store(path)
@@ -146,4 +159,5 @@ def _append(file: IO[bytes], entry: Entry) -> dict[str, Any]:
         "kinds": cleaning.kind_of(fields),
         "genres": entry.genre,
         "uses": entry.use,
+        "indexed": entry.indexed,
     }

@@ -1,7 +1,18 @@
 """The `replay` section."""
 
-from antilab.settings.base import Section
+from typing import Annotated, Literal
+
+from antilab.settings.base import AnyCase, Probability, Section, key
+
+Order = Literal["auto", "mixed", "given", "mailtoe"]
 
 
 class Replay(Section):
-    pass
+    order: Annotated[Order, AnyCase] = key(
+        "auto", "mixed, given or mailtoe. auto: given for a TREC index, and otherwise mixed."
+    )
+    folds: int = key(10, "cross: the number of folds.", ge=2, le=1000)
+    delay: int = key(0, "toe and foot: messages that arrive before one is trained on.", ge=0)
+    noise: Probability = key(0, "Chance that a message is taught under a wrong label.")
+    pretrain: int = key(0, "Messages of each category learned first, and held out.", ge=0, le=100_000)
+    retrain: bool = key(False, "cross and loo: train afresh for each fold, even if the filter unlearns exactly.")

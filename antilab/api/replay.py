@@ -1,0 +1,84 @@
+"""`replay`: one stream of mail through each filter."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack, get_args
+
+import yaml
+
+from antilab.api.options import Options, notify_of, seeds_of, settings_of, study_of
+from antilab.errors import InputError
+from antilab.filters.package import MANIFEST
+from antilab.replay.passes import run_replay
+from antilab.replay.plan import FOLDED, Protocol
+from antilab.results.summary import Report
+from antilab.settings.base import as_list
+from antilab.settings.document import Document
+from antilab.settings.schema import Settings
+
+
+def replay(
+    protocol: Protocol,
+    runs: int = 1,
+    seed: int = 1,
+    *,
+    order: str | None = None,
+    folds: int | None = None,
+    delay: int | None = None,
+    noise: float | None = None,
+    pretrain: int | None = None,
+    command: str | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Play `runs` passes of toe, foot, cross or loo, with the seeds from `seed` on.
+
+    `order` to `pretrain` override the settings of those names under `replay`. `command` is a self-training command,
+    as MAILTOE_FILTER holds it.
+    """
+    if protocol not in get_args(Protocol):
+        raise InputError(f"There is no protocol {protocol}. Give one of: {', '.join(get_args(Protocol))}.")
+    if folds is not None and protocol != "cross":
+        raise InputError(f"--folds is for cross, not {protocol}.")
+    if delay and protocol in FOLDED:
+        raise InputError(f"--delay is for toe and foot: {protocol} trains before it classifies.")
+    seeds = seeds_of(runs, seed)
+    settings = _settings(
+        options, {"order": order, "folds": folds, "delay": delay, "noise": noise, "pretrain": pretrain}
+    )
+    if command is not None:
+        with tempfile.TemporaryDirectory() as folder:
+            _write_package(Path(folder), command)
+            filters = (*(settings.filter if options.get("filter") else ()), folder)
+            study = study_of(options, settings.model_copy(update={"filter": filters}))
+        return run_replay(replace(study, settings=settings), protocol, seeds)
+    return run_replay(study_of(options, settings), protocol, seeds)
+
+
+def _write_package(folder: Path, command: str) -> None:
+    """The command runs where the user stands, on the machines that have that folder."""
+    if not command.strip():
+        raise InputError("--command is empty. Give the command that MAILTOE_FILTER would hold.")
+    line = f"cd {shlex.quote(os.getcwd())} 2>/dev/null; {command}"
+    manifest = {"name": "command", "interface": "mailtoe", "self_training": True, "command": line}
+    (folder / MANIFEST).write_text(yaml.safe_dump(manifest))
+
+
+def _settings(options: Options, overrides: Mapping[str, Any]) -> Settings:
+    """The testbed's `pretrain` counts only where it is given for this very command."""
+    settings = settings_of(options)
+    document = Document("the options", {"replay": settings.replay.model_dump()})
+    changes = options.get("set", ())
+    names = changes if isinstance(changes, Mapping) else [change.partition("=")[0] for change in as_list(changes)]
+    if "pretrain" in {name.strip().lower() for name in names}:
+        document.put("replay.pretrain", settings.pretrain, "--set pretrain")
+    for name, value in overrides.items():
+        if value is not None:
+            document.put(f"replay.{name}", str(value), f"--{name}")
+    section = document.check(Settings).replay
+    if not section.pretrain and settings.pretrain not in (0, Settings.model_fields["pretrain"].default):
+        notify_of(options)("`pretrain` in the settings file is the testbed's. For a replay, give --pretrain N.")
+    return settings.model_copy(update={"replay": section})

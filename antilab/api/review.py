@@ -1,0 +1,176 @@
+"""`review`: the messages of one cell of the confusion matrix, as the filter saw them.
+
+Logs hold no mail. A replay's comes from the corpus, and the testbed's is composed again from the settings and seed.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from antilab.api.options import Place
+from antilab.corpus import labels
+from antilab.corpus.store import Store, find_store, open_corpus
+from antilab.errors import InputError
+from antilab.replay.plan import Protocol
+from antilab.results import layout
+from antilab.results.reader import Header, read_batches
+from antilab.settings.document import Document
+from antilab.settings.schema import Settings
+from antilab.world.compose import Composer
+from antilab.world.plan import make_plan
+
+FOLDER = "review"
+_ALWAYS = {"ham", "spam", "unsure", "error"}
+
+
+@dataclass(frozen=True)
+class Review:
+    """What one filter put in the cell."""
+
+    filter: str
+    folder: Path
+    files: tuple[Path, ...]
+    verdicts: int  # in a replay, each pass may have put the same message there
+
+
+class _Logged(NamedTuple):
+    source: str
+    id: str
+    to: str
+
+
+def review(
+    out: Place,
+    truth: str,
+    verdict: str,
+    *,
+    filter: str | Sequence[str] = (),  # noqa: A002 (the option's name)
+    seed: int | None = None,
+    to: Place | None = None,
+    corpus: Place | Sequence[Place] = (),
+) -> list[Review]:
+    """Copy the scored messages with this truth and verdict into a folder for each filter, under `to` or OUT/review."""
+    out, truth, verdict = Path(out).expanduser(), labels.normal(truth), labels.normal(verdict)
+    specs = tuple(map(str, corpus if isinstance(corpus, list | tuple) else [corpus]))
+    logs = _choose(out, [filter] if isinstance(filter, str) else filter, seed)
+    known = set(_ALWAYS)
+    cells = {log: list(_cell(log, truth, verdict, known)) for log in logs}
+    for word in (truth, verdict):
+        if word not in known:
+            raise InputError(f"No message in {out} has the label {word}. Give one of: {', '.join(sorted(known))}.")
+
+    top = out.parent if out.is_file() else out
+    root = Path(to).expanduser() if to else top / FOLDER
+    store_of = cache(_store)
+    reviews = []
+    for parent in dict.fromkeys(log.parent for log in logs):
+        own = [log for log in logs if log.parent == parent]
+        folder = root / parent.relative_to(top) / layout.folder_name(f"{truth}-as-{verdict}")
+        files: dict[Path, None] = {}
+        settings = _saved_settings(own[0])
+        for log in (log for log in own if cells[log]):
+            store = store_of(logs[log].corpus, specs, settings.corpus.path)
+            recall = _composed if logs[log].protocol == "testbed" else _replayed
+            for name, raw in recall(cells[log], settings, store, logs[log]):
+                files[_keep(root, folder / name, raw)] = None
+        reviews.append(Review(logs[own[0]].filter, folder, tuple(files), sum(len(cells[log]) for log in own)))
+    return reviews
+
+
+def _choose(out: Path, filters: Sequence[str], seed: int | None) -> dict[Path, Header]:
+    logs = {log: next(read_batches(log)).header for log in layout.find_logs(out)}
+    for log, header in logs.items():
+        if header.protocol not in ("testbed", *get_args(Protocol)):
+            raise InputError(f"{log} is not of the testbed or a replay. See live mail with `antilab gateway label`.")
+    names = {header.filter.casefold(): header.filter for header in logs.values()}
+    for name in filters:
+        if name.casefold() not in names:
+            raise InputError(f"{out} has no filter {name}. Give one of: {', '.join(names.values())}.")
+    wanted = {name.casefold() for name in filters} or names
+    logs = {log: one for log, one in logs.items() if one.filter.casefold() in wanted and seed in (None, one.seed)}
+    if not logs:
+        raise InputError(f"{out} has no run with the seed {seed}. The number in a log's name is its seed.")
+    return logs
+
+
+def _cell(log: Path, truth: str, verdict: str, known: set[str]) -> Iterator[_Logged]:
+    """Every label that is met on the way is added to `known`."""
+    for batch in read_batches(log):
+        for element in batch.elements:
+            if element.tag == "message":
+                get = element.get
+                cell = get("truth", ""), get("verdict", "")
+                known.update(cell)
+                if cell == (truth, verdict) and get("scored") != "0":
+                    yield _Logged(get("source", ""), get("id", ""), get("to", ""))
+
+
+def _saved_settings(log: Path) -> Settings:
+    """The nearest above the log, since each point of a sweep has its own."""
+    for folder in log.resolve().parents[:3]:
+        if (folder / layout.SETTINGS).exists():
+            return Document.read(folder / layout.SETTINGS).check(Settings)
+    raise InputError(f"There is no {layout.SETTINGS} above {log}. Give the whole --out folder, as the test left it.")
+
+
+def _store(digest: str, given: tuple[str, ...], saved: tuple[str, ...]) -> Store:
+    if store := find_store(digest):
+        return store
+    advice = "Give it with --corpus, as for the test."
+    specs = given or saved
+    if not given and any(spec.rpartition("=")[2] == "-" for spec in saved):
+        raise InputError(f"The test's corpus came from standard input, and is no longer in the cache. {advice}")
+    try:
+        store = open_corpus(specs)
+    except InputError as error:
+        raise InputError(f"The test's corpus is no longer in the cache. {advice}\n{error}") from None
+    if store.digest != digest:
+        raise InputError(f"{', '.join(specs)} does not hold the mail that was tested. {advice}")
+    return store
+
+
+def _replayed(cell: list[_Logged], settings: Settings, store: Store, header: Header) -> Iterator[tuple[str, bytes]]:
+    numbers = {name: number for number, name in enumerate(store.names)}
+    for source, _, _ in cell:
+        if source not in numbers:
+            raise InputError(f"The log of run {header.seed} is damaged: the corpus has no message {source}.")
+        yield _file_name(source, source), store.message(numbers[source], settings.corpus.headers)
+
+
+def _composed(cell: list[_Logged], settings: Settings, store: Store, header: Header) -> Iterator[tuple[str, bytes]]:
+    plan = make_plan(settings, store, header.seed)
+    if plan.digest != header.mail:
+        raise InputError(
+            f"The saved settings do not give the mail of run {header.seed}: they were edited, or another version "
+            "of antilab played it. Repeat the test."
+        )
+    wanted = {(one.id, one.to): one.source for one in cell}
+    sources = set(wanted.values())
+    rows = np.flatnonzero(plan.arrives_at >= 0)
+    rows = rows[np.array([name in sources for name in store.names])[plan.source[rows]]]
+    for message_id, mail in Composer(plan, store).compose(rows):
+        if source := wanted.get((message_id, mail.recipient)):
+            yield _file_name(f"run-{header.seed}-{source}", f"{message_id} {mail.recipient}"), mail.raw
+
+
+def _file_name(title: str, identity: str) -> str:
+    """Safe and short, and still different for different messages."""
+    plain = re.sub(r"[^\w.-]+", "_", title.removesuffix(".eml"), flags=re.ASCII).strip("._-")[:100]
+    return f"{plain}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}.eml"
+
+
+def _keep(root: Path, path: Path, raw: bytes) -> Path:
+    """A file that is there already stays. Only its owner can enter a new root, as the mail may be private."""
+    root.mkdir(0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        path.write_bytes(raw)
+    elif path.read_bytes() != raw:
+        raise InputError(f"{path} is there already, with other content. Give an empty folder with --to.")
+    return path

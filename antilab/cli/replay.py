@@ -1,0 +1,70 @@
+"""`replay` and `review`."""
+
+from typing import Any
+
+import click
+
+from antilab.cli.options import STUDY, options
+from antilab.cli.summary import conclude, requirements
+from antilab.cli.terminal import show, show_json, watching
+
+
+@click.command()
+@click.argument("protocol", type=click.Choice(["toe", "foot", "cross", "loo"], case_sensitive=False))
+@click.option("--runs", type=int, default=1, metavar="N", help="Passes, each with its own seed (default 1).")
+@options("seed")
+@click.option(
+    "--order",
+    type=click.Choice(["mixed", "given", "mailtoe"], case_sensitive=False),
+    help="How categories interleave (default: given for a TREC index, otherwise mixed).",
+)
+@click.option("--folds", type=int, metavar="K", help="For cross (default 10).")
+@click.option("--delay", type=int, metavar="N", help="For toe and foot: train on a message N messages later.")
+@click.option("--noise", metavar="P", help="Teach this share of the messages under a wrong label.")
+@click.option("--pretrain", type=int, metavar="N", help="First learn, and hold out, N messages of each category.")
+@click.option("--command", metavar="COMMAND", help="A self-training command, as in MAILTOE_FILTER.")
+@options(*STUDY, "out", "json", "require")
+def replay(as_json: bool, require: tuple[str, ...], **given: Any) -> None:
+    """Replay a corpus through each filter, from a fresh state.
+
+    \b
+    toe    classify each message, and train on it if the verdict was wrong or unsure
+    foot   classify each message, and then train on it
+    cross  classify each of K folds after training on the others
+    loo    classify each message after training on all the others
+    """
+    from antilab.api.replay import replay
+
+    wanted = requirements(require)
+    with watching({}, "passes") as watched:
+        report = replay(**given, **watched)
+    conclude(report, as_json, wanted)
+
+
+@click.command()
+@click.argument("out")
+@click.argument("truth")
+@click.argument("verdict")
+@click.option("--filter", multiple=True, metavar="NAME", help="Only this filter's verdicts. Repeatable.")
+@click.option("--seed", type=int, metavar="S", help="Only this run's verdicts.")
+@click.option("--to", metavar="DIR", help="Where the messages go (default OUT/review).")
+@click.option("--corpus", multiple=True, metavar="[LABEL=]PATH", help="The test's corpus, if it has moved.")
+@options("json")
+def review(as_json: bool, **given: Any) -> None:
+    """Copy out the messages with this truth and verdict.
+
+    They are as the filter saw them. `antilab review OUT ham spam` gives the false positives.
+    """
+    from antilab.api.review import review
+
+    reviews = review(**given)
+    if as_json:
+        found = [
+            {"filter": one.filter, "verdicts": one.verdicts, "files": list(map(str, one.files))} for one in reviews
+        ]
+        show_json({"format": 1, "reviews": found})
+        return
+    for one in reviews:
+        count = len(one.files)
+        repeats = f" ({one.verdicts:,} verdicts)" if one.verdicts > count else ""
+        show(f"{one.filter}: {count:,} message{'s' * (count != 1)}{repeats}" + (f" in {one.folder}" if count else ""))

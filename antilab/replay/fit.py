@@ -1,0 +1,89 @@
+"""Whether a protocol, its settings and a corpus make a test, said before any work is done."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from antilab.corpus.store import Store
+from antilab.errors import InputError
+from antilab.filters.package import Filter
+from antilab.replay.plan import FOLDED, Protocol, categories_of
+from antilab.settings.schema import Settings
+
+_NOT_CATEGORIES = ("unsure", "error", "pending")
+_SELF_TRAINING = "A self-training command learns each message as it classifies it"
+
+
+def check(protocol: Protocol, settings: Settings, store: Store) -> None:
+    replay, categories = settings.replay, categories_of(store)
+    if len(categories) < 2:
+        found = " and ".join(sorted(set(store.labels)))
+        raise InputError(
+            f"A replay needs mail of two categories or more, and this corpus has only {found}. "
+            "Add the other, as in --corpus ham=PATH --corpus spam=PATH."
+        )
+    if taken := sorted(set(categories) & set(_NOT_CATEGORIES)):
+        raise InputError(
+            f'"{taken[0]}" has its own meaning in a log, so it cannot be a category. '
+            "Give that mail another label, as in --corpus LABEL=PATH, or leave it out."
+        )
+    sizes = _sizes(settings, store)
+    smallest = min(sizes, key=sizes.__getitem__)
+    if not sizes[smallest]:
+        raise InputError(
+            f"Every message of {smallest} has the body of an earlier one under another label. "
+            "`antilab corpus check` lists them."
+        )
+    if sizes[smallest] <= replay.pretrain:
+        raise InputError(
+            f"Pre-training on {replay.pretrain:,} messages of each category leaves no {smallest} to test: "
+            f"the corpus has {sizes[smallest]:,} distinct ones. Give a smaller --pretrain."
+        )
+    left = sum(sizes.values()) - replay.pretrain * len(sizes)
+    if protocol == "cross" and left < replay.folds:
+        raise InputError(
+            f"There are {left:,} distinct messages to test, too few for {replay.folds:,} folds. "
+            f"Give --folds {left} or less, or use `antilab replay loo`."
+        )
+
+
+def check_self_training(protocol: Protocol, settings: Settings, store: Store) -> None:
+    replay = settings.replay
+    if protocol in FOLDED:
+        raise InputError(f"{_SELF_TRAINING}, so it suits toe and foot, not {protocol}.")
+    if replay.delay or replay.pretrain or (replay.order == "given" and _has_schedule(store)):
+        raise InputError(
+            f"{_SELF_TRAINING}, so it cannot follow --delay, --pretrain, or an index with Ham, Spam, HAM or SPAM "
+            "lines. Use a filter whose learning is a call of its own."
+        )
+
+
+def doubts(protocol: Protocol, settings: Settings, store: Store, filters: Sequence[Filter]) -> Iterator[str]:
+    """What the user should know about a test that can go ahead."""
+    replay = settings.replay
+    in_order = replay.order == "given" and protocol not in FOLDED
+    if _has_schedule(store) and not in_order:
+        yield (
+            "The index says when to classify and when to train, which only toe and foot in the given order follow. "
+            "Here each of its messages is used once, for both."
+        )
+    stretches = sum(1 for _ in itertools.groupby(store.labels))
+    if in_order and stretches <= len(set(store.labels)) < len(store) / 2:
+        yield "In the given order each category comes in one piece, so the order tells the label. Try --order mixed."
+    for one in filters:
+        if one.manifest.feedback and (protocol in FOLDED or replay.pretrain):
+            yield f"Feedback only names mail that {one.name} has classified, so to be trained ahead it needs `learn`."
+    if protocol == "cross":
+        for category, size in _sizes(settings, store).items():
+            if size - replay.pretrain < replay.folds:
+                yield f"Only {size - replay.pretrain} of the {replay.folds} folds hold any {category}."
+
+
+def _sizes(settings: Settings, store: Store) -> dict[str, int]:
+    """The sources of each category."""
+    counts = Counter(store.labels[number] for number in set(store.sources(settings.corpus.duplicates).tolist()))
+    return {category: counts[category] for category in categories_of(store)}
+
+
+def _has_schedule(store: Store) -> bool:
+    return any(use != "both" for use in store.uses)

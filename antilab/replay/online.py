@@ -1,0 +1,89 @@
+"""toe and foot: one instance classifies the messages in turn, and is trained as it goes."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+from antilab.cluster.jobs import Workplace
+from antilab.experiment.piece import Piece
+from antilab.filters.instance import Instance
+from antilab.replay.bench import Bench, Pass, open_bench
+from antilab.replay.plan import GREY
+from antilab.results import writer
+
+_OF_ANY_FILTER = ("ham", "spam", "unsure", "error")
+
+
+def play_pass(workplace: Workplace, order: Pass) -> Piece:
+    began = time.perf_counter()
+    with open_bench(workplace, order) as bench, bench.instance() as instance:
+        session = _Session(bench, instance)
+        session.play(workplace.advance)
+        content = "".join((*session.lines, writer.training(instance.training_errors, instance.declined)))
+    seconds = time.perf_counter() - began
+    return Piece({0: content.encode()}, bench.plan.digest, bench.rig.tally, seconds, workplace.machine)
+
+
+class _Session:
+    def __init__(self, bench: Bench, instance: Instance) -> None:
+        self.lines: list[str] = []
+        self._bench, self._plan, self._names = bench, bench.plan, bench.store.names
+        self._instance, self._manifest = instance, bench.rig.filter.manifest
+        self._tested = 0
+        self._met: set[int] = set()  # sources
+        self._verdicts: dict[str, str] = {}  # by name, as an index may train on a later line
+        self._labels_taught: set[str] = set()
+        self._knows_categories = False
+
+    def play(self, advance: Callable[[float], None]) -> None:
+        plan = self._plan
+        waiting: deque[tuple[int, int]] = deque()  # when each lesson is due, and its message
+        for done, (number, use) in enumerate(zip(plan.messages, plan.uses, strict=True), 1):
+            if use == "train":
+                self._train(number)
+            else:
+                self._test(number)
+                if use == "both":
+                    waiting.append((self._tested + plan.delay, number))
+                while waiting and waiting[0][0] <= self._tested:
+                    self._train(waiting.popleft()[1])
+            self._met.add(plan.source[number])
+            advance(done / len(plan.messages))
+
+    def _test(self, number: int) -> None:
+        """Only the first meeting with a source is scored: later, remembering it would be enough."""
+        mail, label = self._bench.mail(number, self._tested), self._plan.taught[number]
+        if not self._manifest.self_training:
+            verdict = self._instance.classify(mail, self._names[number])
+        elif label == GREY:  # it cannot be shown a message without learning it
+            return
+        else:
+            verdict = self._instance.classify_told(mail, label, self._plan.protocol, self._names[number])
+        self._verdicts[self._names[number]] = verdict.label
+        self._knows_categories |= verdict.label not in _OF_ANY_FILTER
+        scored = self._plan.source[number] not in self._met
+        self.lines.append(self._bench.line(number, self._tested, verdict, scored=scored))
+        self._tested += 1
+
+    def _train(self, number: int) -> None:
+        label, name, instance = self._plan.taught[number], self._names[number], self._instance
+        if label == GREY or (self._plan.protocol == "toe" and self._agrees(self._verdicts.get(name), label)):
+            return
+        place = max(self._tested - 1, 0)
+        if "learn" in instance.abilities:
+            instance.learn(self._bench.mail(number, place), label, name)
+        elif self._manifest.feedback and name in self._verdicts:
+            reported = "spam" if label == "spam" else "ham"
+            if not instance.hears(reported):
+                return
+            instance.feedback(self._bench.mail(number, place), self._bench.message_id(number), reported, name)
+        else:
+            return
+        self._labels_taught.add(label)
+        self.lines.append(self._bench.feedback_line(number, place, label))
+
+    def _agrees(self, verdict: str | None, label: str) -> bool:
+        """A filter that has been taught `work`, and still names no category, can do no better than `ham`."""
+        if verdict == "ham" and label != "spam" and label in self._labels_taught and not self._knows_categories:
+            return True
+        return verdict == label

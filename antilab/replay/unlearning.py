@@ -1,0 +1,77 @@
+"""The check that lets cross and loo unlearn a fold instead of training again without it.
+
+Two instances classify the same sample, and must agree to the last digit. One has never learned it. The other has
+learned everything, been through another fold, and unlearned it. The first must also forget a wrong label: what is
+left of a right one may not change a verdict, and would then flatter the filter unseen.
+"""
+
+from antilab.cluster.jobs import Workplace
+from antilab.errors import AntilabError, MachineError
+from antilab.filters.contract import ERROR, Verdict
+from antilab.filters.instance import Instance
+from antilab.replay.bench import Bench, Pass, open_bench
+from antilab.replay.folds import all_but, classify, swap
+from antilab.replay.plan import GREY
+from antilab.world.chance import stream
+
+SAMPLE = 12  # messages
+
+# The verdicts on the sample, or why the filter must be retrained.
+Finding = list[Verdict] | str
+
+CANNOT = "cannot unlearn"
+INEXACT = "does not repeat a fresh instance's answers after unlearning"
+
+
+def examine(workplace: Workplace, argument: tuple[Pass, bool]) -> Finding:
+    """One of the two instances, so that they can run side by side."""
+    order, has_learned = argument
+    with open_bench(workplace, order) as bench:
+        messages = [number for number in bench.plan.messages if bench.plan.taught[number] != GREY]
+        drawn = stream(order.seed, "replay/sample").permutation(messages).tolist()
+        size = min(SAMPLE, len(drawn) // 2)
+        sample, other = drawn[:size], drawn[size : 2 * size]
+        try:
+            with bench.instance() as instance:
+                if instance.abilities & {"learn", "unlearn"} == {"learn"}:
+                    return CANNOT
+                if has_learned:
+                    return _after_unlearning(bench, instance, sample, other)
+                return _never_learned(bench, instance, sample)
+        except MachineError:
+            raise
+        except AntilabError:  # if the fault is not in unlearning, the test itself will meet it and say so
+            return INEXACT
+
+
+def objection(first: Finding, second: Finding) -> str | None:
+    """Why the filter must be retrained, if it must."""
+    for finding in (first, second):
+        if isinstance(finding, str):
+            return finding
+    return None if first == second and ERROR not in first else INEXACT
+
+
+def _after_unlearning(bench: Bench, instance: Instance, sample: list[int], other: list[int]) -> Finding:
+    swap(bench, instance, list(all_but(bench, other)), ())
+    classify(bench, instance, other)
+    return classify(bench, instance, sample) if swap(bench, instance, other, sample) else INEXACT
+
+
+def _never_learned(bench: Bench, instance: Instance, sample: list[int]) -> Finding:
+    swap(bench, instance, list(all_but(bench, sample)), ())
+    verdicts = classify(bench, instance, sample)
+    if "learn" in instance.abilities:
+        lessons = [
+            (mail, _contrary(verdict.label, bench.plan.categories), name)
+            for (mail, _, name), verdict in zip(bench.lessons(sample), verdicts, strict=True)
+        ]
+        instance.train(lessons)
+        instance.untrain(lessons)
+    return verdicts if classify(bench, instance, sample) == verdicts else INEXACT
+
+
+def _contrary(verdict: str, categories: list[str]) -> str:
+    """Spam where it can be, since a filter may take all the other categories for one."""
+    others = [category for category in categories if category != verdict]
+    return "spam" if "spam" in others else others[0]

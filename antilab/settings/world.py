@@ -23,10 +23,11 @@ class Spam(Section):
     obfuscation_strength: Probability = key(
         0.2, "How much such a copy changes: the share of its words misspelt, and of 50 lines of padding."
     )
+    model: str | None = key(None, "A Python file with your own model of campaigns or of obfuscation.")
     campaigns_per_day: float = key(20, "Campaigns of one spammer.", gt=0, le=10_000)
     campaign_length: Duration = key("2h", "Median time over which a campaign is sent.", gt=0)
     harvest: Probability = key(0.7, "Share of the users whose addresses one spammer has.")
     bots: int = key(50, "Bots that one spammer has at a time; all of them change in a day.", ge=1, le=10_000)
-    spoof_probability: Probability = key(0.03, "Chance that a bot sends in a simulated user's name.")
+    spoof_probability: Probability = key(0.1, "Chance that a bot sends in a simulated user's name.")
     forged_reply_probability: Probability = key(0.05, "Chance that a campaign poses as a reply.")
     retry_probability: Probability = key(0.2, "Chance that a bot tries again after a temporary failure.")

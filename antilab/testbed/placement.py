@@ -3,8 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from antilab.settings.schema import Settings
 from antilab.world import identity
+from antilab.world.chance import Ints
+from antilab.world.messages import CAMPAIGN, NOBODY
+from antilab.world.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -31,3 +36,16 @@ def place(settings: Settings, machines: Sequence[str]) -> list[Placement]:
         )
         for number, machine in enumerate(machines)
     ]
+
+
+def origins(plan: Plan, machines: int) -> Ints:
+    """For each message of the run, the number of its sender's home, as `place` deals them.
+
+    Outsiders and lists have no home, and are spread over the machines by name.
+    """
+    rows = len(plan.leaves_from)
+    turn = np.where(plan.leaves_from == NOBODY, plan.messages.sender[:rows], plan.leaves_from)
+    spam = np.flatnonzero(plan.messages.kind[:rows] == CAMPAIGN)
+    campaign = plan.messages.send[spam] - plan.messages.send[spam[:1]]
+    turn[spam] = plan.settings.servers + plan.spammers[campaign]
+    return turn % machines

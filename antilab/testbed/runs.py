@@ -1,81 +1,156 @@
 """A testbed test on the master: which runs there are, and how each is cut into jobs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from antilab.cluster.jobs import Job
+from antilab.cluster.jobs import Job, Workplace
+from antilab.errors import InputError
 from antilab.experiment.fanout import PlannedRun, conduct, pieces_per_run
 from antilab.experiment.piece import Piece
 from antilab.experiment.study import Study
 from antilab.results import layout
 from antilab.results.summary import Report
-from antilab.testbed.job import Order, play_sites
+from antilab.settings.schema import Settings
+from antilab.testbed.job import Order, is_shared, play_sites
 from antilab.testbed.placement import place
+from antilab.world.plugin import Model, ModelFile
 from antilab.world.size import check_limits, size_of
 from antilab.world.sources import check_fit, pools_of
 
 PROTOCOL = "testbed"
 PRELOAD = ("antilab.testbed.job",)
 # Settings that cannot change a log.
-IRRELEVANT = ("time_scale", "lag_tolerance", "replay", "gateway")
+IRRELEVANT = ("time_scale", "lag_tolerance", "replay", "gateway", "scoring")
 _MOST_DELIVERIES = 1_100_000  # of one job, whose part of the log is held in memory
 _BYTES_PER_DELIVERY = 600
+_MOST_MODEL = 4 * 2**20
+_MOST_TOGETHER = 1000  # servers of a run that is one job
+_MOST_POSTFIXES = 100  # on one machine
+_POSTFIX_BYTES = 100 * 2**20  # of one site's servers and IMAP sessions
+_MAILBOX_BYTES = 12_000  # of one delivery, in memory
 
 
 def run_test(study: Study, seeds: Sequence[int]) -> Report:
     check(study)
-    return conduct(study, study.identity(PROTOCOL, IRRELEVANT), plan_runs(study, seeds), PRELOAD)
+    return conduct(study, identity(study), plan_runs(study, seeds), PRELOAD)
+
+
+def identity(study: Study) -> dict[str, Any]:
+    """What must be equal for an --out folder to be continued."""
+    model = read_model(study.settings)
+    return study.identity(PROTOCOL, IRRELEVANT) | ({"spam model": {"package": model.digest}} if model else {})
+
+
+def read_model(settings: Settings) -> ModelFile | None:
+    if not settings.spam.model:
+        return None
+    path = Path(settings.spam.model).expanduser()
+    try:
+        with path.open("rb") as file:
+            code = file.read(_MOST_MODEL + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read spam.model, {path}: {error.strerror}. It names one Python file.") from None
+    if len(code) > _MOST_MODEL:
+        raise InputError(f"spam.model, {path}, is over the limit of {_MOST_MODEL >> 20} MiB. Is it the right file?")
+    return ModelFile(path.name, code)
 
 
 def check(study: Study) -> None:
-    """Refuse, before any work, a world that is too large or a corpus that is too small."""
-    check_limits(study.settings)
-    pools = pools_of(study.store, study.settings)
-    check_fit(pools, study.settings)
+    """Refuse, before any work, a world that is too large, a corpus that is too small or a broken model."""
+    settings = study.settings
+    check_limits(settings)
+    together = settings.mail_server == "postfix" or any(map(is_shared, study.filters))
+    if together and settings.servers > _MOST_TOGETHER:
+        raise InputError(
+            f"With peers, a shared service or Postfix, the limit is {_MOST_TOGETHER:,} servers, "
+            f"not {settings.servers:,}. Lower servers, and raise users_per_server."
+        )
+    pools = pools_of(study.store, settings)
+    check_fit(pools, settings)
+    if model := read_model(settings):
+        Model(model)
     if pools.disputed:
         study.fleet.notify(
             f"Left out: {pools.disputed} messages whose copies are labelled both spam and not spam. "
             "`antilab corpus check` lists them."
         )
+    if categories := sorted(set(study.store.labels) - {"ham", "spam", "grey"}):
+        study.fleet.notify(f"The testbed counts {', '.join(categories)} as ham.")
 
 
 def plan_runs(study: Study, seeds: Sequence[int], folder: Path = Path()) -> list[PlannedRun]:
     """Seed by seed, so that a test that is cut short has the same runs of each filter."""
-    return [
-        PlannedRun(
-            layout.log_path(folder / layout.folder_name(chosen.name), seed),
-            study.log_header(PROTOCOL, chosen, seed),
-            partial(_jobs, Order(study.settings, chosen, study.corpus_key, seed, range(study.settings.servers))),
-            study.settings.duration / 1000,
-        )
+    settings, model = study.settings, read_model(study.settings)
+    orders = [
+        Order(settings, chosen, study.corpus_key, seed, range(settings.servers), model)
         for seed in seeds
         for chosen in study.filters
     ]
+    return [
+        PlannedRun(
+            layout.log_path(folder / layout.folder_name(order.filter.name), order.seed),
+            study.log_header(PROTOCOL, order.filter, order.seed, IRRELEVANT),
+            partial(_jobs, order, turn),
+            settings.duration / 1000,
+        )
+        for turn, order in enumerate(orders)
+    ]
 
 
-def _jobs(order: Order, slots: Mapping[str, int], runs: int) -> list[Job[Piece]]:
+def _jobs(order: Order, turn: int, slots: Mapping[str, int], runs: int) -> list[Job[Piece]]:
+    if order.settings.mail_server == "postfix" or is_shared(order.filter):
+        return [_whole_run(order, turn, list(slots))]
+    return _independent_sites(order, slots, runs)
+
+
+def _whole_run(order: Order, turn: int, machines: Sequence[str]) -> Job[Piece]:
+    """Where the machines could hold the network several times, the runs take turns among those groups."""
     settings, manifest = order.settings, order.filter.manifest
-    deliveries = size_of(settings).deliveries
+    postfix, deliveries = settings.mail_server == "postfix", size_of(settings).deliveries
+    needed = min(len(machines), settings.servers + postfix * settings.spammers)
+    homes = machines[turn % (len(machines) // needed) * needed :][:needed]
+    sites = -(-settings.servers // len(homes))  # on the fullest machine
+    memory = deliveries * _BYTES_PER_DELIVERY + sites * manifest.memory
+    if postfix:
+        from antilab.testbed.postfix.outpost import agent
+        from antilab.testbed.postfix.site import play_postfix as play
+
+        if sites > _MOST_POSTFIXES:
+            raise InputError(
+                f"These settings put {sites} Postfix servers on one machine; the limit is {_MOST_POSTFIXES}. "
+                "Lower servers, or list more machines."
+            )
+        memory += sites * (_POSTFIX_BYTES + deliveries // settings.servers * _MAILBOX_BYTES)
+    else:
+        from antilab.testbed.network import play_network as play
+        from antilab.testbed.outpost import agent
+    return replace(
+        _job(replace(order, machines=homes), play, homes[turn % len(homes)], memory), agent=agent, span=homes
+    )
+
+
+def _independent_sites(order: Order, slots: Mapping[str, int], runs: int) -> list[Job[Piece]]:
+    settings, manifest = order.settings, order.filter.manifest
+    deliveries, paced = size_of(settings).deliveries, settings.time_scale != "max"
     homes = [home for home in place(settings, list(slots)) if home.sites]
     share = max(1, sum(slots.values()) // len(homes))
     jobs = []
     for home in homes:
-        if settings.time_scale == "max":
+        if paced:  # each job lasts as long as the whole run
+            pieces = max(1, share // runs)
+        else:
             least = -(-deliveries // (len(homes) * _MOST_DELIVERIES))
             pieces = max(least, pieces_per_run(runs, share, len(home.sites)))
-        else:  # each job lasts as long as the whole run
-            pieces = max(1, share // runs)
         for first in range(min(pieces, len(home.sites))):
             sites = home.sites[first::pieces]
-            jobs.append(
-                Job(
-                    f"run {order.seed} of {order.filter.name}",
-                    play_sites,
-                    Order(settings, order.filter, order.corpus_key, order.seed, sites),
-                    home.machine,
-                    exclusive="filter" if manifest.runs_alone else None,
-                    memory=deliveries * _BYTES_PER_DELIVERY,
-                )
-            )
+            memory = deliveries * _BYTES_PER_DELIVERY + manifest.memory * (len(sites) if paced else 1)
+            jobs.append(_job(replace(order, sites=sites), play_sites, home.machine, memory))
     return jobs
+
+
+def _job(order: Order, play: Callable[[Workplace, Order], Piece], home: str, memory: int) -> Job[Piece]:
+    exclusive = "filter" if order.filter.manifest.runs_alone else None
+    return Job(f"run {order.seed} of {order.filter.name}", play, order, home, exclusive, memory)

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from heapq import heappop, heappush
-from typing import Any
+from typing import Any, Protocol
 
-from antilab.filters.contract import Mail
-from antilab.filters.instance import Instance
+from antilab.filters.contract import Mail, Verdict
 from antilab.testbed.ledger import Ledger, unusual_outcome
 from antilab.testbed.schedule import Event
 from antilab.world.calendar import START
@@ -16,8 +15,23 @@ from antilab.world.plan import Plan
 Agenda = list[tuple[int, int, Callable[..., None], tuple[Any, ...]]]
 
 
+class Judge(Protocol):
+    """What a site needs of its filter: an `Instance`, or a stand-in for one that is elsewhere."""
+
+    @property
+    def abilities(self) -> frozenset[str]: ...
+    @property
+    def training_errors(self) -> int: ...
+    @property
+    def declined(self) -> int: ...
+    def classify(self, mail: Mail, source: str) -> Verdict: ...
+    def outbound(self, mail: Mail, source: str) -> bool: ...
+    def hears(self, label: str) -> bool: ...
+    def feedback(self, mail: Mail, message_id: str, label: str, source: str) -> bool: ...
+
+
 class Site:
-    def __init__(self, plan: Plan, names: list[str], instance: Instance, ledger: Ledger, agenda: Agenda) -> None:
+    def __init__(self, plan: Plan, names: list[str], instance: Judge, ledger: Ledger, agenda: Agenda) -> None:
         self._plan = plan
         self._names = names  # of the sources
         self._instance = instance

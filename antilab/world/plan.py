@@ -13,6 +13,7 @@ from antilab.world.chance import Flags, Ints, stream, tokens
 from antilab.world.contacts import draw_contacts
 from antilab.world.ham import draw_ham
 from antilab.world.messages import CAMPAIGN, NOBODY, Messages
+from antilab.world.plugin import Model, ModelFile
 from antilab.world.pretraining import draw_pretraining
 from antilab.world.reading import Reading, draw_reading
 from antilab.world.size import size_of
@@ -38,6 +39,8 @@ class Plan:
     pretraining: Ints  # rows, in order of time
     arrives_at: Ints  # for each message of the run, the recipient's site, or NOBODY
     leaves_from: Ints  # the author's site, or NOBODY
+    spammers: Ints  # of each campaign, in the order of their sends
+    model: Model | None
     digest: str  # equal for equal mail
 
     def retry_delay(self, row: int, attempts: int) -> int | None:
@@ -67,12 +70,14 @@ class Plan:
         return scored
 
 
-def make_plan(settings: Settings, store: Store, seed: int) -> Plan:
+def make_plan(settings: Settings, store: Store, seed: int, model_file: ModelFile | None = None) -> Plan:
+    model = Model(model_file) if model_file else None
     size, pools = size_of(settings), pools_of(store, settings)
     users = identity.users(settings.servers, settings.users_per_server)
     contacts = draw_contacts(stream(seed, "contacts"), users, settings.users.contacts)
     ham, lists = draw_ham(settings, size, contacts, seed)
-    run = Messages.join(ham, draw_spam(settings, size, contacts, ham, seed))
+    spam, spammers = draw_spam(settings, size, contacts, ham, seed, model)
+    run = Messages.join(ham, spam)
     reading = draw_reading(settings, size.users, run, seed)
     messages = Messages.join(run, draw_pretraining(settings, contacts, run, lists, seed))
 
@@ -89,6 +94,8 @@ def make_plan(settings: Settings, store: Store, seed: int) -> Plan:
         return np.where((person >= 0) & (person < size.users), person // settings.users_per_server, NOBODY)
 
     digest = hashlib.sha256(f"{_COMPOSITION} {store.digest} {settings.spam.obfuscation_strength}".encode())
+    if model_file:
+        digest.update(model_file.code)
     choices = (reading.sessions, reading.reports, reading.rescues)
     for column in (contacts.people, source, *choices, *messages.columns.values()):
         digest.update(column.data)
@@ -102,5 +109,7 @@ def make_plan(settings: Settings, store: Store, seed: int) -> Plan:
         len(run) + np.argsort(messages.time[len(run) :], kind="stable"),
         site_of(run.recipient),
         site_of(run.author),
+        spammers,
+        model,
         digest.hexdigest()[:32],
     )

@@ -9,13 +9,17 @@ from antilab.world.calendar import DAY, busy_times
 from antilab.world.chance import Ints, expand, heavy_split, stream, tokens
 from antilab.world.contacts import Contacts
 from antilab.world.messages import CAMPAIGN, NOBODY, Messages
+from antilab.world.plugin import Model
 from antilab.world.size import Size
 
 _SIZE_SPREAD = 1.3
 _COPIES_PER_NAME = 4  # about as many as a sender of ham has
 
 
-def draw_spam(settings: Settings, size: Size, contacts: Contacts, ham: Messages, seed: int) -> Messages:
+def draw_spam(
+    settings: Settings, size: Size, contacts: Contacts, ham: Messages, seed: int, model: Model | None
+) -> tuple[Messages, Ints]:
+    """The copies, and the spammer of each campaign."""
     spam, random = settings.spam, stream(seed, "campaigns")
     delivered = np.flatnonzero(ham.recipient < size.users)
     total = round(len(delivered) * spam.share / (1 - spam.share))
@@ -34,17 +38,26 @@ def draw_spam(settings: Settings, size: Size, contacts: Contacts, ham: Messages,
     length = np.minimum(spam.campaign_length * random.lognormal(0, 1, len(copies)) / settings.duration, 1)
     time = busy_times(start[campaign] + random.random(total) * length[campaign], 0, settings.duration)
 
+    names, name = -(-copies // _COPIES_PER_NAME), None
+    if model and model.campaign:
+        columns = time, recipient, copy // _COPIES_PER_NAME
+        copies, time, recipient, name = model.replan(stream(seed, "model"), settings, copies, *columns)
+        copies, spammer, start = (column[copies > 0] for column in (copies, spammer, start))
+        campaign, total = expand(copies)[0], len(time)
+        names = np.maximum.reduceat(name, np.cumsum(copies) - copies) + 1
+
     # A spammer's bots are a window that moves along an endless list.
     random = stream(seed, "bots")
-    names = -(-copies // _COPIES_PER_NAME)
     owner, _ = expand(names)
     window = busy_times(start, 0, settings.duration) * spam.bots // DAY
     bot = (spammer[owner] << 32) + window[owner] + random.integers(0, spam.bots, len(owner))
     distinct, bot = np.unique(bot, return_inverse=True)
-    name = (np.cumsum(names) - names)[campaign] + (random.random(total) * names[campaign]).astype(np.int64)
-    senders = draw_senders(random, settings, contacts, identity.draw(random, len(distinct))[bot], ham, delivered)
+    if name is None:
+        name = (random.random(total) * names[campaign]).astype(np.int64)
+    name += (np.cumsum(names) - names)[campaign]
+    senders = draw_senders(random, settings, contacts, identity.draw(random, len(distinct))[bot])
     persistent = (random.random(len(distinct)) < spam.retry_probability)[bot]
-    return dress(
+    messages = dress(
         stream(seed, "disguises"),
         settings,
         Messages.of(
@@ -59,14 +72,12 @@ def draw_spam(settings: Settings, size: Size, contacts: Contacts, ham: Messages,
         ham.shown[delivered],
         ham.recipient[delivered],
     )
+    return messages, spammer
 
 
-def draw_senders(
-    random: Generator, settings: Settings, contacts: Contacts, bots: Ints, ham: Messages, delivered: Ints
-) -> Ints:
-    """A name for each bot to send under: a user's, or one made up at a domain that ham comes from as often."""
-    like = ham.sender[delivered[random.integers(0, max(len(delivered), 1), len(bots))]]
-    made_up = identity.draw(random, len(bots), identity.domains_of(like))
+def draw_senders(random: Generator, settings: Settings, contacts: Contacts, bots: Ints) -> Ints:
+    """A name for each bot to send under: a user's, or one made up as an outsider's is."""
+    made_up = identity.draw(random, len(bots))
     spoofed = contacts.people[random.integers(0, contacts.users, len(bots))]
     names = np.where(random.random(len(bots)) < settings.spam.spoof_probability, spoofed, made_up)
     return identity.sending_from(names, bots)

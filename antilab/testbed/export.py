@@ -1,0 +1,62 @@
+"""The mail of one run as a TREC corpus: `full/index`, and a file for each delivery in `data/`."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from antilab.corpus.store import Store
+from antilab.errors import InputError
+from antilab.world.compose import Composer
+from antilab.world.messages import CAMPAIGN, KINDS, NOBODY
+from antilab.world.plan import Plan
+
+
+@dataclass(frozen=True)
+class Export:
+    index: Path
+    mail: str  # the digest that the run's logs carry
+    tested: int
+    trained: int  # messages that are only to be learned
+
+
+def check_target(target: Path) -> None:
+    if os.path.lexists(target) and not (target.is_dir() and not any(target.iterdir())):
+        raise InputError(f"{target} is there already. Export to a new or empty folder.")
+
+
+def write_trec(plan: Plan, store: Store, target: Path) -> Export:
+    """Whole or not at all. Only its owner can enter the folder, since the corpus may be private mail."""
+    check_target(target)
+    place = target.resolve()
+    place.mkdir(mode=0o700, parents=True, exist_ok=True)
+    counts = [0, 0]
+    with tempfile.TemporaryDirectory(dir=place, prefix=".export-") as name:
+        work = Path(name)
+        for folder in ("data", "full"):
+            (work / folder).mkdir(mode=0o700)
+        with (work / "full/index").open("w") as index:
+            for number, (label, tested, user, kind, raw) in enumerate(_entries(plan, store), 1):
+                (work / f"data/inmail.{number}").write_bytes(raw)
+                index.write(f"{label if tested else label.upper()} ../data/inmail.{number} {user} {kind}\n")
+                counts[not tested] += 1
+        for folder in ("data", "full"):
+            (work / folder).rename(place / folder)
+    return Export(target / "full/index", plan.digest, *counts)
+
+
+def _entries(plan: Plan, store: Store) -> Iterator[tuple[str, bool, str, str, bytes]]:
+    """Pre-training, then the deliveries in order. One filter will see them all, as if the sites shared it.
+
+    The jig has no word for grey mail, and would learn a source that is used again. Both are left out.
+    """
+    table, grey = plan.messages, np.array(store.labels) == "grey"
+    rows = np.flatnonzero((plan.arrives_at != NOBODY) & plan.scored(shared=True))
+    rows = rows[~grey[plan.source[rows]]]
+    rows = np.concatenate([plan.pretraining, rows[np.argsort(table.time[rows], kind="stable")]])
+    for row, (_, mail) in zip(rows.tolist(), Composer(plan, store).compose(rows), strict=True):
+        kind = table.kind[row]
+        yield "spam" if kind == CAMPAIGN else "ham", row < len(plan.arrives_at), mail.recipient, KINDS[kind], mail.raw

@@ -1,0 +1,104 @@
+"""A whole run through Postfix, as the job sees it. `Site` still decides what follows from each verdict.
+
+Cause comes before effect: a delivery lasts until Postfix has answered its sender, and a session waits
+for the user's queued mail. Postfix hands mail on to Dovecot while later events are played.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from heapq import heappush
+
+from antilab.cluster.jobs import Workplace
+from antilab.errors import AntilabError
+from antilab.experiment.piece import Piece
+from antilab.filters.contract import Mail, Verdict
+from antilab.testbed.job import Order
+from antilab.testbed.ledger import Ledger
+from antilab.testbed.network import FarInstance, Network, conduct_run
+from antilab.testbed.placement import origins
+from antilab.testbed.schedule import Event
+from antilab.testbed.site import Agenda, Site
+from antilab.testbed.stage import Stage
+from antilab.world.chance import Ints
+from antilab.world.plan import Plan
+
+
+class Server(FarInstance):
+    """A site's instance, reached as in production: through its Postfix and its Dovecot."""
+
+    def __init__(self, network: Network, site: int, abilities: frozenset[str], port: int) -> None:
+        super().__init__(network, site, abilities)
+        self._smtp = network.addresses[self._home], port
+
+    def announce(self, message_id: str, origin: int) -> None:
+        """The id of the next message, and the number of the machine that sends it."""
+        self._message_id, self._origin = message_id, self._network.homes[origin].machine
+
+    def classify(self, mail: Mail, source: str) -> Verdict:
+        call = self._network.call
+        call(self._home, "expect", self._site, mail.sender, mail.recipient, mail.time, source)
+        reply = call(self._origin, "send", self._smtp, mail)
+        verdict: Verdict = call(self._home, "conclude", self._site, self._message_id, mail.recipient, reply)
+        return verdict
+
+    def read(self, user: str) -> None:
+        self._network.call(self._home, "read", self._site, user)
+
+    def feedback(self, mail: Mail, message_id: str, label: str, source: str) -> bool:
+        return bool(self._network.call(self._home, "move", self._site, mail, message_id, label, source))
+
+
+class PostfixSite(Site):
+    def __init__(
+        self, origin_of: Ints, plan: Plan, names: list[str], server: Server, ledger: Ledger, agenda: Agenda
+    ) -> None:
+        super().__init__(plan, names, server, ledger, agenda)
+        self._origin_of, self._server = origin_of, server
+        self._sessions: set[tuple[int, int]] = set()  # on the agenda
+
+    def receive(self, now: int, event: Event, message_id: str, mail: Mail, attempts: int = 1) -> None:
+        self._server.announce(message_id, int(self._origin_of[event.row]))
+        super().receive(now, event, message_id, mail, attempts)
+        # In place of a row stands a negative number, so that users read before they report.
+        session = event.read_at if attempts == 1 else self._plan.reading.next_session(event.user, now), -1 - event.user
+        if session not in self._sessions:
+            self._sessions.add(session)
+            heappush(self._agenda, (*session, self._read, (session, mail.recipient)))
+
+    def _read(self, now: int, session: tuple[int, int], user: str) -> None:
+        self._sessions.remove(session)
+        self._server.read(user)
+
+    def _give_feedback(self, now: int, event: Event, message_id: str, mail: Mail, label: str) -> None:
+        if self._server.hears(label):
+            super()._give_feedback(now, event, message_id, mail, label)
+        else:  # the user moves it all the same
+            self._server.feedback(mail, message_id, label, self._names[event.source])
+
+
+def play_postfix(workplace: Workplace, order: Order) -> Piece:
+    return conduct_run(workplace, order, _play)
+
+
+def _play(network: Network, stage: Stage, start: Callable[[], frozenset[str]]) -> dict[int, bytes]:
+    _check(network.call_hosts("missing"))
+    abilities, count = start(), stage.plan.settings.users_per_server
+    requests = {
+        home.machine: (
+            "start_servers",
+            {s: [stage.composer.address(s * count + n) for n in range(count)] for s in home.sites},
+        )
+        for home in network.homes
+        if home.sites
+    }
+    ports = {site: port for own in network.call_all(requests).values() for site, port in own.items()}
+    servers = {site: Server(network, site, abilities, ports[site]) for site in network.home_of}
+    return stage.play(servers, partial(PostfixSite, origins(stage.plan, len(network.homes))))
+
+
+def _check(missing: Mapping[str, list[str]]) -> None:
+    if lines := [f"\n  {machine} lacks {' and '.join(things)}" for machine, things in missing.items() if things]:
+        raise AntilabError(
+            f"mail_server: postfix cannot start.{''.join(lines)}\n"
+            "The built-in server needs none of this: --set mail_server=builtin"
+        )

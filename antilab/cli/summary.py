@@ -1,15 +1,18 @@
 """Printing a report, and ending with the exit code that it calls for."""
 
-import math
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from antilab.cli.terminal import say, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from antilab.results.intervals import Rate
+    from antilab.report.cells import Table
     from antilab.results.requirements import Requirement
-    from antilab.results.summary import Report, Result
+    from antilab.results.result import Result
+    from antilab.results.summary import Report
+
+_WIDTH = 100
 
 
 def requirements(texts: Sequence[str]) -> "list[Requirement]":
@@ -26,6 +29,8 @@ def conclude(report: "Report", as_json: bool, wanted: "Sequence[Requirement]") -
         show_report(report)
     for note in report.notes:
         say(note)
+    for alias, name in (report.aliases or {}).items():
+        say(f"{alias} is {name}")
     breaches = [breach for result in report.results for one in wanted if (breach := one.breach(result))]
     for breach in breaches:
         say(breach)
@@ -35,63 +40,83 @@ def conclude(report: "Report", as_json: bool, wanted: "Sequence[Requirement]") -
 
 
 def show_report(report: "Report") -> None:
-    for result in report.results:
-        _show_result(result)
+    from antilab.report import tables, wording
+
+    found = tables.all_tables(report)
+    if any(result.point for result in report.results):
+        _show_sweep(report, found["rates"])
+    else:
+        for result in report.results:
+            _show_result(result)
+    for name in _chosen(report):
+        if name in found:
+            _show(found[name], alone=len(report.results) == 1)
+    if report.comparisons:
+        for comparison in report.comparisons:
+            show(wording.verdict(comparison, report))
         show()
     if report.time_scale:
         show(f"Time scale reached: {report.time_scale:,.0f}")
-    show(f"Logs: {report.out}")
+    if not report.aliases:
+        show(f"Logs: {', '.join(map(str, report.folders))}")
+
+
+def _chosen(report: "Report") -> list[str]:
+    """The end of a test shows what that kind of test is run for. `antilab report` shows more."""
+    names = ["labels", "confusion", "categories"]
+    if report.detailed:
+        names += ["trec", "scores", "impact", "recovery", "apart", "campaigns", "latency"]
+    elif report.results[0].is_replay:
+        names += ["trec"]
+    else:
+        names += ["scores", "latency"]
+    return [*names, "differences", *["shared-errors"] * (report.detailed or not report.results[0].point)]
 
 
 def _show_result(result: "Result") -> None:
+    from antilab.report import tables, wording
+
     counts = result.counts
-    corpus = " on the demo corpus (generated mail: not a measure of real use)" if result.demo else ""
-    show(f"{result.filter}: {result.runs:,} run{'s' * (result.runs > 1)}, {result.deliveries:,} deliveries{corpus}")
+    version = f" ({result.version})" if result.version else ""
+    show(f"{wording.label(result)}{version}: {wording.extent(result)}{f' on {wording.DEMO}' * result.demo}")
     show_table(
-        ("", "mean", "95% on this corpus", "95% on mail like it", "messages"),
-        [
-            (
-                "true-positive rate",
-                *_cells(result.tp_rate),
-                f"{counts.tp:,} of {counts.tp + counts.fn:,} spam",
-            ),
-            (
-                "false-positive rate",
-                *_cells(result.fp_rate),
-                f"{counts.fp:,} of {counts.fp + counts.tn:,} ham",
-            ),
-        ],
+        ("", *tables.rate_head(result.is_replay), "messages"),
+        [[cell.text for cell in row] for row in tables.rate_rows(result, result.is_replay)],
     )
-    facts = [
-        f"unsure {percent(result.unsure_share)}",
-        f"errors {counts.errors:,}",
-        f"feedback {counts.feedback:,}",
-    ]
+    facts = [f"unsure {wording.percent(result.unsure_share)}", f"errors {counts.errors:,}"]
+    if result.protocol == "testbed":
+        facts.append(f"feedback {counts.feedback:,}")
     for count, what in (
+        (counts.feedback * result.is_replay, "trained on"),
         (counts.feedback_errors, "feedback errors"),
         (counts.declined, "learning declined"),
         (result.deliveries - counts.scored, "not scored"),
     ):
         if count:
             facts.append(f"{what} {count:,}")
+    if result.is_replay and result.detail and result.detail.total_cost_ratio is not None:
+        facts.append(f"total cost ratio {result.detail.total_cost_ratio:,.2f}")
     if result.filter_share is not None:
         facts.append(f"{result.filter_share:.0%} of the time was the filter's")
     show("; ".join(facts))
-    if result.inexact:
-        show(f"Not exact ({', '.join(result.inexact)}): the same seeds may give other logs.")
+    for caution in wording.cautions(result):
+        show(caution)
+    show()
 
 
-def _cells(rate: "Rate | None") -> tuple[str, str, str]:
-    if rate is None:
-        return "none", "", ""
-    return percent(rate.mean), span(rate.low, rate.high), span(rate.corpus_low, rate.corpus_high)
+def _show_sweep(report: "Report", rates: "Table") -> None:
+    from antilab.report import wording
+
+    _show(rates, alone=False)
+    for result in report.results:
+        for caution in wording.cautions(result):
+            show(f"{result.name}: {caution}")
 
 
-def span(low: float, high: float) -> str:
-    return f"{percent(low)} to {percent(high)}"
-
-
-def percent(share: float) -> str:
-    """Two decimals, and more near 0 and 1, so that a rare error is never rounded away."""
-    gap = 100 * min(abs(share), abs(1 - share))
-    return f"{100 * share:.{min(6, max(2, 1 - math.floor(math.log10(gap)))) if gap else 2}f}%"
+def _show(table: "Table", alone: bool) -> None:
+    """With one result, a table needs no column for its name."""
+    show(table.title)
+    show_table(table.head[alone:], [[cell.text for cell in row[alone:]] for row in table.rows])
+    for line in textwrap.wrap(table.caption, _WIDTH):
+        show(line)
+    show()

@@ -1,12 +1,18 @@
-"""From one log to what its rates and intervals need."""
+"""From one log to what its rates and intervals need. This runs at the end of every test, so it does no more."""
 
-from collections import Counter
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass
+from itertools import compress, repeat
 from pathlib import Path
+from typing import Any, NamedTuple
+
+from lxml import etree
 
 from antilab.errors import InputError
 from antilab.results.intervals import Sample
-from antilab.results.reader import Header, read_batches
+from antilab.results.reader import Batch, Header, read_batches
 
 UNDECIDED = ("grey", "pending")  # truths that are in neither class
 
@@ -33,55 +39,114 @@ class Counts:
         return self.tp + self.fn + self.fp + self.tn
 
 
+# Says from a truth and a verdict whether a delivery is meant.
+Choice = Callable[[str, str], bool]
+
+
 @dataclass(frozen=True)
 class Run:
     header: Header
     deliveries: int  # scored or not
     counts: Counts
-    spam: Sample  # a hit is the verdict spam
-    ham: Sample  # every other category
+    cells: dict[tuple[str, str], dict[str, int]]  # by truth and verdict: the scored deliveries of each source
+
+    @property
+    def spam(self) -> Sample:
+        """A hit is the verdict spam."""
+        return self.sample(lambda truth, _: truth == "spam", lambda _, verdict: verdict == "spam")
+
+    @property
+    def ham(self) -> Sample:
+        """Every other category."""
+        return self.sample(lambda truth, _: truth != "spam", lambda _, verdict: verdict == "spam")
+
+    def sample(self, tried: Choice, hit: Choice) -> Sample:
+        cells = {cell: sources for cell, sources in self.cells.items() if cell[0] not in UNDECIDED and tried(*cell)}
+        return Sample(
+            add_up(cells.values()),
+            add_up(sources for cell, sources in cells.items() if hit(*cell)),
+            add_up(sources for cell, sources in cells.items() if cell[1] == "error" and not hit(*cell)),
+        )
 
 
-def count_run(path: Path) -> Run:
+class Messages(NamedTuple):
+    """The <message> elements of one batch, and the columns that every reading needs."""
+
+    batch: Batch
+    elements: list[etree._Element]
+    sources: list[str]  # the group, where there is one
+    truths: list[str]
+    verdicts: list[str]
+    scored: list[str]
+
+
+def column(elements: Sequence[etree._Element], name: bytes, default: Iterable[str] = repeat("")) -> list[str]:
+    """One attribute of each. This is a third quicker than a loop, and a name in bytes saves its encoding."""
+    get: Callable[..., Any] = etree._Element.get
+    return list(map(get, elements, repeat(name), default))
+
+
+def count_run(path: Path, look: Callable[[Messages], None] | None = None) -> Run:
+    """`look` is shown each batch before it is counted, and may correct its truths."""
     counts = Counts()
-    outcomes: Counter[tuple[str | None, ...]] = Counter()
+    found: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     try:
         for batch in read_batches(path):
-            messages = []
-            for element in batch.elements:
-                get = element.get
-                if verdict := get("verdict"):
-                    messages.append((get("group") or get("source"), get("truth"), verdict, get("scored")))
-                elif element.tag == "feedback":
-                    counts.feedback += 1
-                elif element.tag == "training":
-                    counts.feedback_errors += int(get("errors", 0))
-                    counts.declined += int(get("declined", 0))
-                elif element.tag == "message":
-                    raise ValueError("a message has no verdict")
-            outcomes.update(messages)
-        spam, ham = _samples(outcomes, counts)
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}. Delete it, and repeat the run.") from None
-    return Run(batch.header, outcomes.total(), counts, spam, ham)
-
-
-def _samples(outcomes: Counter[tuple[str | None, ...]], counts: Counts) -> tuple[Sample, Sample]:
-    spam, ham = Sample(), Sample()
-    for (source, truth, verdict, scored), count in outcomes.items():
-        if source is None or not truth:
+            messages = _messages(batch, counts)
+            if look:
+                look(messages)
+            sorted_out = defaultdict(list)
+            for source, cell in zip(messages.sources, zip(*messages[3:], strict=True), strict=True):
+                sorted_out[cell].append(source)
+            for cell, sources in sorted_out.items():
+                found[cell].update(map(sys.intern, sources))
+        if any(not truth or "" in sources for (truth, _, _), sources in found.items()):
             raise ValueError("a message has no source or no truth")
-        if scored == "0" or truth in UNDECIDED:
-            continue
-        sample = spam if truth == "spam" else ham
-        sample.trials[source] = sample.trials.get(source, 0) + count
-        if verdict == "spam":
-            sample.hits[source] = sample.hits.get(source, 0) + count
-        elif verdict == "error":
-            sample.unknown[source] = sample.unknown.get(source, 0) + count
-            counts.errors += count
-        elif verdict == "unsure":
-            counts.unsure += count
-    counts.tp, counts.fp = sum(spam.hits.values()), sum(ham.hits.values())
-    counts.fn, counts.tn = sum(spam.trials.values()) - counts.tp, sum(ham.trials.values()) - counts.fp
-    return spam, ham
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{path} is damaged: {error}. Delete it, and repeat the run.") from None
+    cells: dict[tuple[str, str], dict[str, int]] = {}
+    for (truth, verdict, scored), counted in found.items():
+        if is_scored(scored):
+            cells[truth, verdict] = add_up([counted, cells.get((truth, verdict), {})])
+            _add(counts, truth, verdict, counted.total())
+    return Run(batch.header, sum(counted.total() for counted in found.values()), counts, cells)
+
+
+def is_scored(attribute: str) -> bool:
+    return attribute not in ("0", "false")
+
+
+def add_up(parts: Iterable[dict[str, int]]) -> dict[str, int]:
+    """One part is nearly always most of the whole, and is only copied."""
+    *rest, largest = sorted(parts, key=len) or [{}]
+    total = dict(largest)
+    for part in rest:
+        for source, count in part.items():
+            total[source] = total.get(source, 0) + count
+    return total
+
+
+def _messages(batch: Batch, counts: Counts) -> Messages:
+    elements = batch.elements
+    verdicts = column(elements, b"verdict")
+    if not all(verdicts):
+        for element in [element for element, verdict in zip(elements, verdicts, strict=True) if not verdict]:
+            if element.tag == "feedback":
+                counts.feedback += 1
+            elif element.tag == "training":
+                counts.feedback_errors += int(element.get("errors", 0))
+                counts.declined += int(element.get("declined", 0))
+            elif element.tag == "message":
+                raise ValueError("a message has no verdict")
+        elements, verdicts = list(compress(elements, verdicts)), list(filter(None, verdicts))
+    sources = column(elements, b"group", column(elements, b"source"))
+    return Messages(batch, elements, sources, column(elements, b"truth"), verdicts, column(elements, b"scored"))
+
+
+def _add(counts: Counts, truth: str, verdict: str, count: int) -> None:
+    if truth in UNDECIDED:
+        return
+    cell = ("tp" if truth == "spam" else "fp") if verdict == "spam" else ("fn" if truth == "spam" else "tn")
+    setattr(counts, cell, getattr(counts, cell) + count)
+    counts.errors += count * (verdict == "error")
+    counts.unsure += count * (verdict == "unsure")

@@ -27,15 +27,15 @@ class Rate:
     corpus_high: float
 
 
-def estimate(samples: Sequence[Sample], *, hits_are_wrong: bool) -> Rate | None:
+def estimate(samples: Sequence[Sample], *, hits_are_wrong: bool, tail: float = TAIL) -> Rate | None:
     """None if no run has such mail. The pessimistic end counts every failed call as a wrong answer."""
     samples = [sample for sample in samples if sample.trials]
     if not samples:
         return None
-    rate = _estimate(samples, [sample.hits for sample in samples])
+    rate = _estimate(samples, [sample.hits for sample in samples], tail)
     if not hits_are_wrong or not any(sample.unknown for sample in samples):
         return rate
-    worst = _estimate(samples, [Counter(sample.hits) + Counter(sample.unknown) for sample in samples])
+    worst = _estimate(samples, [Counter(sample.hits) + Counter(sample.unknown) for sample in samples], tail)
     return Rate(
         rate.mean,
         rate.low,
@@ -45,12 +45,12 @@ def estimate(samples: Sequence[Sample], *, hits_are_wrong: bool) -> Rate | None:
     )
 
 
-def _estimate(samples: Sequence[Sample], hits: Sequence[dict[str, int]]) -> Rate:
+def _estimate(samples: Sequence[Sample], hits: Sequence[dict[str, int]], tail: float) -> Rate:
     rates = [sum(hit.values()) / sum(sample.trials.values()) for sample, hit in zip(samples, hits, strict=True)]
     mean = statistics.fmean(rates)
-    low, high = clopper_pearson(mean, effective_size(w for sample in samples for w in sample.trials.values()))
+    low, high = clopper_pearson(mean, effective_size(w for sample in samples for w in sample.trials.values()), tail)
     if len(rates) > 1:
-        reach = student_reach(rates)
+        reach = student_reach(rates, tail)
         low, high = max(0.0, min(low, mean - reach)), min(1.0, max(high, mean + reach))
 
     # Each source counts once, with the deliveries and the hits that it has in an average run that uses it.
@@ -62,7 +62,7 @@ def _estimate(samples: Sequence[Sample], hits: Sequence[dict[str, int]]) -> Rate
             trials[source] = trials.get(source, 0) + count
     weights = [count / uses[source] for source, count in trials.items()]
     share = math.fsum(count / uses[source] for hit in hits for source, count in hit.items()) / math.fsum(weights)
-    corpus_low, corpus_high = clopper_pearson(min(share, 1.0), effective_size(weights))
+    corpus_low, corpus_high = clopper_pearson(min(share, 1.0), effective_size(weights), tail)
     return Rate(mean, low, high, min(low, corpus_low), max(high, corpus_high))
 
 

@@ -10,6 +10,8 @@ from antilab.errors import InputError
 from antilab.results.writer import FORMAT
 
 _CHUNK = 2**16
+_TEXTS = ("corpus", "inexact", "settings", "tuning", "position", "order", "folds")
+_FLAGS = ("demo", "told", "lookups")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,17 @@ class Header:
     corpus: str = ""  # a digest of the corpus
     demo: bool = False
     inexact: str = ""  # why the same seed might give another log
+    settings: str = ""  # a digest of those that shape a log
+    tuning: str = ""  # "default", or the params that were changed
+    position: str = ""
+    order: str = ""
+    folds: str = ""
+    told: bool = False  # the filter was given the truth with each message
+    lookups: bool = False
+
+    @property
+    def is_replay(self) -> bool:
+        return self.protocol not in ("testbed", "gateway")
 
 
 @dataclass(frozen=True)
@@ -65,6 +78,10 @@ def read_batches(path: Path) -> Iterator[Batch]:
     yield Batch(header, "", [])
 
 
+def read_header(path: Path) -> Header:
+    return next(read_batches(path)).header
+
+
 def _drain(header: Header, root: etree._Element, *, final: bool) -> Iterator[Batch]:
     """Hand over and remove what has been read. The parser is still at work on the last element of each level."""
     children = root[:]
@@ -91,9 +108,8 @@ def _header(path: Path, run: etree._Element) -> Header:
             run.attrib["filter"],
             int(run.attrib["seed"]),
             run.attrib["mail"],
-            run.get("corpus", ""),
-            run.get("demo") == "1",
-            run.get("inexact", ""),
+            **{name: run.get(name, "") for name in _TEXTS},  # type: ignore[arg-type]
+            **{name: run.get(name) in ("1", "true") for name in _FLAGS},  # type: ignore[arg-type]
         )
     except (KeyError, ValueError):
         raise InputError(f"{path} is damaged: <run> needs a protocol, a filter, a seed and mail.") from None

@@ -11,12 +11,12 @@ from typing import Any
 from antilab.errors import InputError
 from antilab.results.counts import Counts
 from antilab.results.intervals import Rate
-from antilab.results.summary import Result
+from antilab.results.result import Result
 
 _OPERATORS = {"<=": operator.le, ">=": operator.ge, "==": operator.eq, "<": operator.lt, ">": operator.gt}
 _CONDITION = re.compile(r"\s*([\w.]+)\s*(<=|>=|==|<|>)\s*([^%\s]+)\s*(%?)\s*")
 _SHARES = [
-    *(f"{rate}.{field.name}" for rate in ("tp_rate", "fp_rate") for field in dataclasses.fields(Rate)),
+    *(f"{rate}.{field.name}" for rate in ("tp_rate", "fp_rate", "accuracy") for field in dataclasses.fields(Rate)),
     "unsure_share",
 ]
 _FIGURES = [*_SHARES, *(f"counts.{field.name}" for field in dataclasses.fields(Counts)), "runs", "deliveries"]
@@ -53,4 +53,4 @@ class Requirement:
         if value is not None and _OPERATORS[self.comparison](value, self.bound):
             return None
         found = "there is no such mail" if value is None else f"it is {value:.6g}"
-        return f"{result.filter} does not meet {self.figure}{self.comparison}{self.bound:g}: {found}."
+        return f"{result.name} does not meet {self.figure}{self.comparison}{self.bound:g}: {found}."

@@ -1,0 +1,159 @@
+"""Numbers and findings in words. The terminal, the page and the exported tables all take theirs from here."""
+
+import hashlib
+import math
+import re
+from collections.abc import Sequence
+
+from antilab.results.comparison import Comparison
+from antilab.results.intervals import Rate
+from antilab.results.result import Result
+from antilab.results.summary import Report
+
+MEASURES = {"tp_rate": "true-positive rate", "fp_rate": "false-positive rate", "accuracy": "accuracy"}
+DEMO = "the demo corpus (generated mail: not a measure of real use)"
+_SKILLS = {"tp_rate": "catching spam", "fp_rate": "avoiding false positives", "accuracy": "sorting mail"}
+_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3), ("µs", 1e-6))
+_SAVED_MESSAGE = re.compile(r"(.*/)?([^/]*)(\.(?:emlx?|msg|txt))", re.IGNORECASE)
+_NO_WORDS = re.compile(r"(?:ham|spam|msg|message|mail|partial|[\W\d_a-f])*+", re.IGNORECASE)
+
+
+def percent(share: float, sign: str = "") -> str:
+    """Two decimals, and more near 0 and 1, so that a rare error is never rounded away."""
+    gap = round(100 * min(abs(share), abs(1 - share)), 9)
+    return f"{100 * share:{sign}z.{min(6, max(2, 1 - math.floor(math.log10(gap)))) if gap else 2}f}%"
+
+
+def points(difference: float) -> str:
+    """A difference of rates, in percentage points."""
+    return percent(difference, "+").removesuffix("%")
+
+
+def span(low: float, high: float) -> str:
+    return f"{percent(low)} to {percent(high)}"
+
+
+def duration(seconds: float) -> str:
+    unit, size = next(((unit, size) for unit, size in _UNITS if seconds >= size), _UNITS[-1 if seconds else 3])
+    return f"{float(f'{seconds / size:.3g}'):g} {unit}"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def discreet(source: str) -> str:
+    """Mail programs name a saved message after its subject, so such a name is as private as the subject is."""
+    saved = _SAVED_MESSAGE.fullmatch(source)
+    if not saved or _NO_WORDS.fullmatch(saved[2]):
+        return source
+    return f"{saved[1] or ''}(name withheld, {hashlib.sha256(source.encode()).hexdigest()[:6]})"
+
+
+def label(result: Result) -> str:
+    """A result that was told the truth carries that mark wherever it goes."""
+    return result.name + " (told the truth)" * result.told_truth
+
+
+def extent(result: Result) -> str:
+    if result.protocol == "gateway":
+        return f"{counted(result.deliveries, 'message')} at the gateway"
+    if result.is_replay:
+        return f"{counted(result.runs, 'pass', 'passes')} of {result.protocol}, {counted(result.deliveries, 'message')}"
+    return f"{counted(result.runs, 'run')}, {counted(result.deliveries, 'delivery', 'deliveries')}"
+
+
+def headline_interval(result: Result, rate: Rate) -> tuple[float, float]:
+    """A replay's passes all test the same messages, so its headline is the interval that counts each once."""
+    return (rate.corpus_low, rate.corpus_high) if result.is_replay else (rate.low, rate.high)
+
+
+def cautions(result: Result) -> list[str]:
+    """What must be said wherever a result's rates are."""
+    said = []
+    if result.told_truth:
+        said.append("It was told the truth with each message, so nothing but its own honesty keeps these rates fair.")
+    if result.lookups:
+        said.append("It was allowed live look-ups.")
+    if result.gold and result.gold.pending:
+        said.append(
+            f"Still to be labelled: {counted(result.gold.pending, 'message')}. The means leave them out, and flatter "
+            "the filter; the intervals reach from the best case to the worst."
+        )
+    if result.gold and result.gold.automatic and not result.gold.audited:
+        said.append("No automatic label has been audited yet, so the intervals take them all to be right.")
+    if result.inexact and result.protocol != "gateway":
+        said.append(f"Not exact ({', '.join(result.inexact)}): the same seeds may give other logs.")
+    return said
+
+
+def finding(report: Report) -> str:
+    """The result in a sentence."""
+    results = report.results
+    if len(results) == 1:
+        return _alone(results[0])
+    if len(results) == 2 and report.comparisons:
+        return verdict(report.comparisons[0], report)
+    ranges = [
+        f"the {name} runs from {percent(min(means))} to {percent(max(means))}"
+        for measure, name in MEASURES.items()
+        if (means := [rate.mean for result in results if (rate := getattr(result, measure))])
+    ]
+    text = (
+        f"Over {len(results)} {'results' if results[0].point else 'filters'}, {listed(ranges) or 'nothing is scored'}"
+    )
+    if not report.comparisons:
+        return f"{text}."
+    clear = sum(any(found.verdict == "better" for found in one.measures.values()) for one in report.comparisons)
+    return f"{text}; {clear} of the {len(report.comparisons)} pairs compared can be told apart beyond this corpus."
+
+
+def verdict(comparison: Comparison, report: Report) -> str:
+    """Each claim names its measure: catching more spam and losing less ham are not the same thing."""
+    labels = {result.name: label(result) for result in report.results}
+    claims: dict[tuple[str | None, str], list[str]] = {}
+    for measure, found in comparison.measures.items():
+        claims.setdefault((found.winner, found.verdict), []).append(_SKILLS[measure])
+    unsettled = claims.pop((None, "not separable"), [])
+    clauses: list[str] = []
+    for (winner, outcome), skills in claims.items():
+        loser = comparison.second if winner == comparison.first else comparison.first
+        rival = "" if clauses else f" than {labels[loser]}"
+        limit = ", on this corpus only" * (outcome != "better")
+        clauses.append(f"{labels[winner or '']} is better{rival} at {listed(skills)}{limit}")
+    if not clauses:
+        clauses.append(f"{labels[comparison.first]} and {labels[comparison.second]} are not separable")
+    elif unsettled:
+        clauses.append(f"at {listed(unsettled)} they are not separable")
+    text = "; ".join(clauses) + "."
+    if not comparison.same_corpus:
+        return f"{text} Not paired: they met different corpora, so the difference may be the mail's."
+    if not comparison.paired:
+        return f"{text} Not paired: they met different mail."
+    if any(
+        one.runs > comparison.paired_runs for one in report.results if one.name in (comparison.first, comparison.second)
+    ):
+        return f"{text} This is from the {counted(comparison.paired_runs, 'run')} that they have in common."
+    return text
+
+
+def _alone(result: Result) -> str:
+    deeds = [
+        f"{verb} {percent(rate.mean)} of the {what} (95% interval {span(*headline_interval(result, rate))})"
+        for verb, rate, what in (
+            ("sorted", result.accuracy, "mail rightly"),
+            ("caught", result.tp_rate, "spam"),
+            ("flagged", result.fp_rate if shows_spam(result) else None, "ham"),
+        )
+        if rate
+    ]
+    return f"{label(result)} {listed(deeds) or 'was scored on no mail'}."
+
+
+def shows_spam(result: Result) -> bool:
+    """Mail that is only sorted into categories, none of them spam, has no false positives to speak of."""
+    return bool(result.tp_rate or not result.accuracy or result.counts.fp)

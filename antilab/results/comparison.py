@@ -1,0 +1,136 @@
+"""Is one filter better than another? Pairs of results, their differences, and what may be said of them."""
+
+import itertools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+
+from antilab.results import differences
+from antilab.results.counts import Run
+from antilab.results.intervals import TAIL, Rate, Sample, estimate
+from antilab.results.result import Result
+
+NOT_SEPARABLE = "not separable"
+_MOST_NAMED = 25
+
+# For each measure, the sample of a run whose hits are its errors.
+_ERRORS: dict[str, Callable[[Run], Sample]] = {
+    "tp_rate": lambda run: run.sample(lambda truth, _: truth == "spam", str.__ne__),
+    "fp_rate": lambda run: run.ham,
+    "accuracy": lambda run: run.sample(lambda *_: True, str.__ne__),
+}
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Sources that were wrong in some run that both filters played."""
+
+    both: int
+    only_first: int
+    only_second: int
+    shared: list[str]  # the first few of those that both got wrong
+
+
+@dataclass(frozen=True)
+class Difference(Rate):
+    """The first filter's rate less the second's. The intervals hold for all the comparisons of a report at once."""
+
+    verdict: str  # "better", "better on this corpus only" or "not separable"
+    winner: str | None
+    errors: Overlap | None  # None unless paired
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: str
+    second: str
+    paired: bool
+    paired_runs: int
+    same_corpus: bool
+    tp_rate: Difference | None
+    fp_rate: Difference | None
+    accuracy: Difference | None
+
+    @property
+    def measures(self) -> dict[str, Difference]:
+        return {name: found for name in _ERRORS if (found := getattr(self, name))}
+
+
+def compare(results: Sequence[Result], runs: Sequence[Sequence[Run]]) -> list[Comparison]:
+    """Every pair; in a sweep, the filters at each point, and each point against the filter's first."""
+    pairs = [pair for pair in itertools.combinations(range(len(results)), 2) if _is_asked(results, *pair)]
+    measures = {pair: [name for name in _ERRORS if all(getattr(results[n], name) for n in pair)] for pair in pairs}
+    judge = _Judge(results, runs, TAIL / max(1, sum(map(len, measures.values()))))  # Bonferroni's correction
+    return [judge.compare(*pair, measures[pair]) for pair in pairs]
+
+
+def _is_asked(results: Sequence[Result], first: int, second: int) -> bool:
+    one, other = results[first], results[second]
+    if one.point == other.point or not one.point or not other.point:
+        return True
+    return one.filter == other.filter and all(earlier.filter != one.filter for earlier in results[:first])
+
+
+class _Judge:
+    def __init__(self, results: Sequence[Result], runs: Sequence[Sequence[Run]], tail: float) -> None:
+        self._results, self._runs, self._tail = results, runs, tail
+        self._mail: dict[Hashable, differences.Mail] = {}
+        self._trials: dict[Hashable, dict[str, int]] = {}
+        self._samples = cache(self._find_samples)
+        self._rate = cache(self._find_rate)
+
+    def compare(self, first: int, second: int, measures: Sequence[str]) -> Comparison:
+        one, other = self._results[first], self._results[second]
+        common = self._common(first, second, measures)
+        found = {name: self._difference(first, second, name, common) for name in measures}
+        same_corpus = one.headers[0].corpus == other.headers[0].corpus
+        return Comparison(one.name, other.name, bool(common), len(common), same_corpus, *map(found.get, _ERRORS))
+
+    def _common(self, first: int, second: int, measures: Sequence[str]) -> list[tuple[int, str]]:
+        """The runs in which both were scored on the same mail; none, if that would leave most of them out."""
+        keys = [{(run.header.seed, run.header.mail) for run in self._runs[n]} for n in (first, second)]
+        common = [
+            key
+            for key in sorted(keys[0] & keys[1])
+            if all(
+                self._samples(first, name)[key].trials == self._samples(second, name)[key].trials for name in measures
+            )
+        ]
+        has_mail = all(any(self._samples(first, name)[key].trials for key in common) for name in measures)
+        return common if has_mail and 2 * len(common) >= min(map(len, keys)) else []
+
+    def _difference(self, first: int, second: int, measure: str, common: list[tuple[int, str]]) -> Difference:
+        overlap = None
+        if common:
+            common = [key for key in common if self._samples(first, measure)[key].trials]
+            one, other = ([self._samples(n, measure)[key] for key in common] for n in (first, second))
+            known = tuple(id(sample.trials) for sample in one)
+            if known not in self._mail:
+                self._mail[known] = differences.Mail([sample.trials for sample in one])
+            gap, overlap = differences.paired(self._mail[known], one, other, self._tail), _overlap(one, other)
+        else:
+            gap = differences.unpaired(self._rate(first, measure), self._rate(second, measure))
+        winner = self._results[first].name if gap.high < 0 else self._results[second].name if gap.low > 0 else None
+        holds = gap.corpus_high < 0 or gap.corpus_low > 0
+        verdict = "better" if holds else "better on this corpus only" if winner else NOT_SEPARABLE
+        shown = gap if measure == "fp_rate" else differences.negated(gap)
+        return Difference(**asdict(shown), verdict=verdict, winner=winner, errors=overlap)
+
+    def _find_samples(self, number: int, measure: str) -> dict[tuple[int, str], Sample]:
+        """Filters that met the same mail share one copy of its trials."""
+        samples = {}
+        for run in self._runs[number]:
+            key, sample = (run.header.seed, run.header.mail), _ERRORS[measure](run)
+            trials = self._trials.setdefault((measure, key), sample.trials)
+            samples[key] = Sample(trials, sample.hits, sample.unknown) if trials == sample.trials else sample
+        return samples
+
+    def _find_rate(self, number: int, measure: str) -> Rate:
+        rate = estimate(list(self._samples(number, measure).values()), hits_are_wrong=True, tail=self._tail)
+        assert rate, "only measures that both results have are compared"
+        return rate
+
+
+def _overlap(first: Sequence[Sample], second: Sequence[Sample]) -> Overlap:
+    one, other = ({source for sample in samples for source in sample.hits} for samples in (first, second))
+    return Overlap(len(one & other), len(one - other), len(other - one), sorted(one & other)[:_MOST_NAMED])

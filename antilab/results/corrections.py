@@ -1,0 +1,118 @@
+"""`report --labels`: a file of corrected labels. A false positive is sometimes only a wrong label."""
+
+import csv
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from antilab.errors import InputError
+
+_LABELS = ("ham", "spam", "grey")
+_SPELLINGS = {"gray": "grey", "junk": "spam"}
+_MOST_BYTES = 100 * 2**20
+_SEPARATORS = "\t;,"
+
+
+class Corrections:
+    """The label of each source that the file names, and what came of applying them."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.changed = 0  # deliveries
+        self._labels: dict[str, str] = {}
+        self._lines: dict[str, int] = {}
+        self._met: set[str] = set()
+        self._truths = set(_LABELS)
+        for number, source, word in _entries(path):
+            label = _SPELLINGS.get(word.lower(), word.lower())
+            if self._labels.setdefault(source, label) != label:
+                raise InputError(
+                    f"{path}, line {number}: {source} is {label} here, but {self._labels[source]} on line "
+                    f"{self._lines[source]}. Remove one of the two."
+                )
+            self._lines.setdefault(source, number)
+        if not self._labels:
+            raise InputError(f'{path} holds no labels. Write lines such as "spam easy_ham/00012".')
+
+    def apply(self, sources: Sequence[str], truths: Sequence[str]) -> list[str]:
+        self._met.update(self._labels.keys() & sources)
+        self._truths.update(truths)
+        corrected = list(map(self._labels.get, sources, truths))
+        self.changed += sum(map(str.__ne__, corrected, truths))
+        return corrected
+
+    def check(self) -> str:
+        """Once the logs are read: refuse what must be a slip, and say what was done."""
+        for source, label in self._labels.items():
+            if label not in self._truths or label == "pending":
+                nearest = difflib.get_close_matches(label, self._truths - {"pending"}, 1, cutoff=0)[0]
+                raise InputError(
+                    f'{self.path}, line {self._lines[source]}: "{label}" is no label of this test. The nearest is '
+                    f'{nearest}. A line is a label and then a source, such as "spam easy_ham/00012".'
+                )
+        unmet = [source for source in self._labels if source not in self._met]
+        if not self._met:
+            raise InputError(
+                f'{self.path}, line {self._lines[unmet[0]]}: the logs have no source "{unmet[0]}", nor any other '
+                "of this file. Write each as the `source` attribute of a log has it."
+            )
+        note = (
+            f"Rescored with the labels in {self.path.name}, which change the truth of {self.changed:,} deliveries. "
+            "What the filters were taught stays as it was."
+        )
+        if unmet:
+            note += f" The logs do not have {len(unmet):,} of its sources, the first on line {self._lines[unmet[0]]}."
+        return note
+
+
+def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
+    """The line number, source and label of `LABEL SOURCE` lines, or of a table with columns of those names."""
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is over the limit of 100 MiB for corrected labels. Is it the right file?")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    columns: list[str] = []
+    separator = ","
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip(_SEPARATORS + ' "\xa0') or line.lstrip().startswith("#"):
+            continue
+        try:
+            if columns:
+                row = dict(zip(columns, _cells(line, separator), strict=False))
+                source, label = row.get("source", ""), row.get("label", "")
+            else:
+                separator = next((one for one in _SEPARATORS if one in line), ",")
+                if {"source", "label"} <= set(names := _cells(line.lower(), separator)):
+                    columns = names
+                    continue
+                source, label = _pair(line, separator)
+        except csv.Error:
+            source = label = ""
+        if not source or not (label or columns):
+            raise InputError(f'{path}, line {number}: write a label and a source, such as "spam easy_ham/00012".')
+        if label:  # a table may list sources that need no correction
+            yield number, source, label
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _pair(line: str, separator: str) -> tuple[str, str]:
+    """A source may hold spaces and commas, so the label is looked for at the ends."""
+    known = (*_LABELS, *_SPELLINGS)
+    line = line.strip().strip(_SEPARATORS)
+    cells = _cells(line, separator)
+    if len(cells) != 2 or (line.split()[0].lower() in known and cells[0].lower() not in known):
+        cells = line.split(maxsplit=1)
+        if cells and cells[0].lower() not in known and re.search(rf"\s({'|'.join(known)})$", line, re.IGNORECASE):
+            cells = line.rsplit(maxsplit=1)
+    if len(cells) != 2:
+        return "", ""
+    label, source = cells[::-1] if cells[1].lower() in known and cells[0].lower() not in known else cells
+    return source.strip('"'), label

@@ -1,0 +1,131 @@
+"""One filter's result over its runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from antilab.errors import InputError
+from antilab.results import categories, layout
+from antilab.results.categories import Category, Confusion
+from antilab.results.corrections import Corrections
+from antilab.results.counts import Counts, Run, count_run
+from antilab.results.gold import Gold, assess
+from antilab.results.intervals import Rate, estimate
+from antilab.results.reader import Header, read_header
+from antilab.results.saved import read_json
+
+if TYPE_CHECKING:
+    from antilab.results.detail import Detail
+
+# What the logs of one result must have in common, and the word for it.
+_ALIKE = {
+    "filter": "filter",
+    "protocol": "protocol",
+    "corpus": "corpus",
+    "settings": "settings",
+    "tuning": "params",
+    "order": "order",
+    "folds": "number of folds",
+    "told": "kind of training",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How logs are to be read."""
+
+    detailed: bool = False  # always, for a replay and the gateway
+    corrections: Corrections | None = None
+    changes: Sequence[str] = ()  # of the weights, as `--set` takes them
+    anonymous: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    filter: str
+    name: str  # tells it from the other results of a report: the filter, and where needed its point or folder
+    point: dict[str, str]  # in a sweep, the value of each swept key
+    protocol: str
+    runs: int
+    deliveries: int
+    counts: Counts
+    tp_rate: Rate | None  # None without any spam
+    fp_rate: Rate | None
+    unsure_share: float
+    confusion: Confusion
+    categories: dict[str, Category]  # of a replay
+    accuracy: Rate | None  # of a replay with more categories than ham and spam
+    gold: Gold | None  # of the gateway
+    demo: bool
+    told_truth: bool
+    lookups: bool
+    tuning: str  # "default", the changed params, or nothing if that is not known
+    version: str  # as the filter gives it, if it does
+    inexact: tuple[str, ...]  # why the same seeds might give other logs
+    filter_share: float | None  # of the jobs' time
+    detail: "Detail | None"
+    logs: tuple[Path, ...]
+    headers: tuple[Header, ...]
+
+    @property
+    def is_replay(self) -> bool:
+        return self.headers[0].is_replay
+
+
+def read_result(logs: Sequence[Path], point: dict[str, str], reading: Reading) -> tuple[Result, list[Run]]:
+    examination = None
+    if reading.detailed or read_header(logs[0]).protocol != "testbed":
+        from antilab.results.detail import Examination
+
+        examination = Examination(logs[0], reading.changes, reading.corrections)
+    runs = list(map(examination.read if examination else count_run, logs))
+    _check_alike(logs, runs)
+    header = runs[0].header
+    counts = sum((run.counts for run in runs), Counts())
+    tp_rate = estimate([run.spam for run in runs], hits_are_wrong=False)
+    fp_rate = estimate([run.ham for run in runs], hits_are_wrong=True)
+    gold = None
+    if examination and header.protocol == "gateway":
+        gold, tp_rate, fp_rate = assess(examination.bases, tp_rate, fp_rate)
+    confusion = categories.confusion_of(runs)
+    timings = [read_json(layout.timing_of(log)) for log in logs]
+    busy = sum(timing.get("job_seconds", 0) for timing in timings)
+    result = Result(
+        filter=header.filter,
+        name=header.filter,
+        point=point,
+        protocol=header.protocol,
+        runs=len(runs),
+        deliveries=sum(run.deliveries for run in runs),
+        counts=counts,
+        tp_rate=tp_rate,
+        fp_rate=fp_rate,
+        unsure_share=counts.unsure / max(counts.scored, 1),
+        confusion=confusion,
+        categories=categories.categories_of(runs, confusion) if header.is_replay else {},
+        accuracy=categories.accuracy_of(runs) if categories.has_categories(confusion) else None,
+        gold=gold,
+        demo=header.demo,
+        told_truth=header.told,
+        lookups=header.lookups,
+        tuning=header.tuning,
+        version=", ".join(sorted({str(version) for timing in timings if (version := timing.get("filter_version"))})),
+        inexact=tuple(sorted({why for run in runs for why in run.header.inexact.split(", ") if why})),
+        filter_share=sum(timing.get("filter_seconds", 0) for timing in timings) / busy if busy else None,
+        detail=examination.detail(header, counts, confusion, tp_rate, fp_rate) if examination else None,
+        logs=tuple(logs),
+        headers=tuple(run.header for run in runs),
+    )
+    return result, runs
+
+
+def _check_alike(logs: Sequence[Path], runs: list[Run]) -> None:
+    """A log that was copied in from another test, or twice, must not be averaged in."""
+    first, seen = runs[0].header, dict[int, Path]()
+    for log, run in zip(logs, runs, strict=True):
+        for name, what in _ALIKE.items():
+            if getattr(run.header, name) != getattr(first, name):
+                raise InputError(f"{log} and {logs[0]} are not of the same {what}. Keep them in separate folders.")
+        if seen.setdefault(run.header.seed, log) != log:
+            raise InputError(f"{log} and {seen[run.header.seed]} have the same seed. Remove one of them.")

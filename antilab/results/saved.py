@@ -1,0 +1,61 @@
+"""What is kept beside the logs. Any of it may be gone: the rates need only the logs."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from antilab.errors import InputError
+from antilab.results import layout
+from antilab.settings.base import Section, key
+from antilab.settings.document import Document
+from antilab.settings.scoring import Scoring
+
+
+class _Weights(Section):
+    scoring: Scoring = key({}, "")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        data = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return data if isinstance(data, dict) else {}
+
+
+def nearest(log: Path, name: str) -> Path | None:
+    """The file of this name that belongs to a log's sweep point or test."""
+    return next((folder / name for folder in log.absolute().parents[:3] if (folder / name).is_file()), None)
+
+
+def scoring_of(log: Path, changes: Sequence[str]) -> tuple[Scoring, bool]:
+    """The weights saved with a log's test, after `--set`; and whether they were saved at all."""
+    path = nearest(log, layout.SETTINGS)
+    document = Document.read(path) if path else Document("the settings")
+    document.data = {name: value for name, value in document.data.items() if name == "scoring"}
+    was_saved = bool(document.data.get("scoring"))
+    awards = document.check(_Weights).scoring.awards
+    for change in changes:
+        if not re.match(r"\s*scoring[.=]", change, re.IGNORECASE):
+            raise InputError(f"--set {change}: only scoring.* can be changed once a test has run. Run a new test.")
+        document.assign(change)
+    scoring = document.check(_Weights).scoring
+    if scoring.awards != awards:
+        raise InputError("The thresholds for awards are fixed before a test starts. Set them, and run a new test.")
+    return scoring, was_saved
+
+
+def points_of(out: Path, folders: Sequence[Path]) -> list[dict[str, str]]:
+    """For each folder of logs, the value of each swept key; nothing outside a sweep."""
+    saved = read_json(out / layout.TEST).get("identity", {}).get("points", {})
+
+    def point(folder: Path) -> dict[str, str]:
+        if folder.parent.parent != out:
+            return {}
+        if folder.parent.name in saved:
+            return dict(saved[folder.parent.name]["values"])
+        return dict(re.findall(r"([\w.]+)=([^,]*)", folder.parent.name))
+
+    return list(map(point, folders))

@@ -1,0 +1,141 @@
+"""One log as numpy columns, for the measures that need more than counts."""
+
+from array import array
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import repeat
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from antilab.results.corrections import Corrections
+from antilab.results.counts import UNDECIDED, Messages, Run, column, count_run, is_scored
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+class Words(dict[str, int]):
+    """Gives each text a number when it is first looked up."""
+
+    def __missing__(self, word: str) -> int:
+        self[word] = len(self)
+        return self[word]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Shared by the logs of one result, so that their codes agree."""
+
+    sources: Words = field(default_factory=Words)
+    users: Words = field(default_factory=Words)
+    servers: Words = field(default_factory=Words)
+    terms: Words = field(default_factory=Words)  # truths, verdicts and genres
+
+
+class FalsePositive(NamedTuple):
+    row: int
+    source: str  # its own name, not its group's
+    action: str
+    wait: float | None  # seconds from its delivery to its rescue
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row for each delivery, in the order of the log."""
+
+    source: Codes
+    truth: Codes
+    verdict: Codes
+    genre: Codes
+    score: Floats  # NaN where there is none
+    time: Floats  # in a replay, the position in the stream
+    send: Codes  # this and the next two are empty where the protocol has no such thing
+    server: Codes
+    user: Codes
+    recipients: Codes
+    spam: Flags  # scored, and spam
+    ham: Flags  # scored, and of any other category
+    flagged: Flags  # given the verdict spam
+    failed: Flags
+    false_positives: list[FalsePositive]
+    refuses: bool  # some mail was not accepted
+    bases: Counter[tuple[str, str, str, str]]  # the gateway's, by basis, audit, truth and verdict
+
+
+def read_table(path: Path, words: Vocabulary, corrections: Corrections | None) -> tuple[Run, Table]:
+    """Both from one pass."""
+    collector = _Collector(words, corrections)
+    return count_run(path, collector.add), collector.table()
+
+
+class _Collector:
+    def __init__(self, words: Vocabulary, corrections: Corrections | None) -> None:
+        self._words, self._corrections = words, corrections
+        names = ("source", "truth", "verdict", "genre", "send", "server", "user", "recipients")
+        self._codes = {name: array("q") for name in names}
+        self._scores, self._times = array("d"), array("d")
+        self._unscored: list[int] = []
+        self._false_positives: list[FalsePositive] = []
+        self._refuses = False
+        self._bases: Counter[tuple[str, str, str, str]] = Counter()
+
+    def add(self, messages: Messages) -> None:
+        batch, elements, sources, truths, verdicts, scored = messages
+        if self._corrections:
+            truths[:] = self._corrections.apply(column(elements, b"source"), truths)
+        first, protocol = len(self._scores), batch.header.protocol
+        terms = self._words.terms
+        self._code("source", self._words.sources, sources)
+        self._code("truth", terms, truths)
+        self._code("verdict", terms, verdicts)
+        self._code("genre", terms, column(elements, b"genre", column(elements, b"kind")))
+        self._scores.fromlist(list(map(float, column(elements, b"score", repeat("nan")))))
+        if any(scored):
+            self._unscored += [row for row, text in enumerate(scored, first) if not is_scored(text)]
+        flagged = [row for row, verdict in enumerate(verdicts) if verdict == "spam"]
+        actions = column([elements[row] for row in flagged], b"action", repeat("accept"))
+        self._refuses |= actions.count("accept") < len(actions)
+        for row, action in zip(flagged, actions, strict=True):
+            if truths[row] != "spam" and truths[row] not in UNDECIDED and is_scored(scored[row]):
+                get = elements[row].get
+                rescued = get("rescued")
+                wait = float(rescued) - float(get("delivered") or get("time", "")) if rescued else None
+                self._false_positives.append(FalsePositive(first + row, get("source", ""), action, wait))
+        if not batch.header.is_replay:
+            self._times.fromlist(list(map(float, column(elements, b"time"))))
+            self._code("user", self._words.users, column(elements, b"to"))
+        if protocol == "testbed":
+            self._codes["send"].fromlist(list(map(int, column(elements, b"send"))))
+            self._codes["server"] += array("q", [self._words.servers[batch.server]]) * len(elements)
+        if protocol == "gateway":
+            self._codes["recipients"].fromlist(list(map(int, column(elements, b"recipients", repeat("1")))))
+            bases = zip(column(elements, b"basis"), column(elements, b"audit"), truths, verdicts, strict=True)
+            self._bases.update(basis for basis, text in zip(bases, scored, strict=True) if is_scored(text))
+
+    def _code(self, name: str, words: Words, texts: list[str]) -> None:
+        self._codes[name].fromlist(list(map(words.__getitem__, texts)))
+
+    def table(self) -> Table:
+        codes = {name: np.array(values, np.int64) for name, values in self._codes.items()}
+        terms, rows = self._words.terms, len(self._scores)
+        truth, verdict = codes["truth"], codes["verdict"]
+        scored = (truth != terms["grey"]) & (truth != terms["pending"])
+        scored[self._unscored] = False
+        if not self._codes["recipients"]:
+            codes["recipients"] = np.ones(rows, np.int64)
+        return Table(
+            **codes,
+            score=np.array(self._scores),
+            time=np.array(self._times) if self._times else np.arange(1.0, rows + 1),
+            spam=scored & (truth == terms["spam"]),
+            ham=scored & (truth != terms["spam"]),
+            flagged=verdict == terms["spam"],
+            failed=verdict == terms["error"],
+            false_positives=self._false_positives,
+            refuses=self._refuses,
+            bases=self._bases,
+        )

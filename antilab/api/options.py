@@ -59,10 +59,10 @@ def settings_of(options: Options) -> Settings:
     return document.check(Settings)
 
 
-def filters_of(options: Options, settings: Settings) -> "list[Filter]":
+def filters_of(options: Options, settings: Settings, *, live: bool = False) -> "list[Filter]":
     from antilab.filters.package import load_filters
 
-    filters = load_filters(settings.filter, settings.params)
+    filters = load_filters(settings.filter, settings.params, live=live)
     for one in filters:
         if one.manifest.root and not options.get("allow_root"):
             raise InputError(f"The filter {one.name} needs root. If you trust it with that, add --allow-root.")

@@ -27,7 +27,7 @@ def claim(out: Path | None, identity: Mapping[str, Any], settings: Settings, log
     try:
         if out:
             out.mkdir(parents=True, exist_ok=True)
-        out = out or _new_folder()
+        out = out or new_folder()
         lock = os.open(out, os.O_RDONLY)
     except OSError as error:
         raise InputError(f"Cannot use {out or layout.RESULTS} for results: {error.strerror}.") from None
@@ -70,7 +70,7 @@ def add_timing(out: Path, wall: float, simulated: float) -> None:
     write_json(path, {"wall": earlier["wall"] + wall, "simulated": earlier["simulated"] + simulated})
 
 
-def _new_folder() -> Path:
+def new_folder() -> Path:
     layout.RESULTS.mkdir(exist_ok=True)
     stamp = time.strftime("%Y%m%d-%H%M%S")
     for number in itertools.count(1):

@@ -46,8 +46,13 @@ class Study:
     def identity(self, protocol: str, ignoring: Sequence[str]) -> dict[str, Any]:
         """What must be equal for an --out folder to be continued. `ignoring` names settings without effect."""
         filters = {one.name: {"package": one.digest, "params": dict(one.params)} for one in self.filters}
-        settings = self._settings_but(*ignoring)
-        return {"protocol": protocol, "settings": settings, "corpus": self.store.digest, "filters": filters}
+        return {
+            "protocol": protocol,
+            "settings": self._settings_but(*ignoring),
+            "corpus": self.store.digest,
+            "filters": filters,
+            "awards": self.settings.scoring.awards.model_dump(),  # fixed before the test, unlike the weights
+        }
 
     def log_header(self, protocol: str, chosen: Filter, seed: int, ignoring: Sequence[str] = ()) -> dict[str, object]:
         """The attributes of <run> that are known before it is played."""
@@ -66,7 +71,8 @@ class Study:
         }
 
     def _settings_but(self, *ignoring: str) -> dict[str, Any]:
-        """Without the paths of the corpus and the filters either: it is their content that counts."""
+        """Without the paths of the corpus, the filters and the spam model either: it is their content that counts."""
         settings = self.settings.model_dump(mode="json", exclude={*ignoring, "filter", "params", "ssh"})
         del settings["corpus"]["path"]
+        settings.get("spam", {}).pop("model", None)
         return settings

@@ -23,6 +23,7 @@ Keys = tuple[str, ...]
 _MOST_BYTES = 1_000_000
 _MOST_VALUES = 50_000  # aliases let a small file stand for a huge one
 _DEEPEST = 20
+_NO_BREAK_SPACE = re.compile(rb" *(\w+:?)?\xc2\xa0")  # as text pasted from a web page has
 _DECIMAL_COMMA = re.compile(r"\d+,\d+")
 
 
@@ -84,6 +85,9 @@ class Document:
             raise InputError("\n".join(itertools.islice(problems, 10))) from None
 
     def _parse(self, text: bytes, keys: Keys, where: str) -> Any:
+        for number, written in enumerate(text.splitlines(), 1):
+            if _NO_BREAK_SPACE.match(written):
+                raise InputError(f"{where.format(line=number)}: a no-break space; type a plain one.")
         try:
             depth = 0
             for event in yaml.parse(text, Loader=yaml.CBaseLoader):
@@ -134,6 +138,8 @@ class Document:
         problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         if error["type"] in ("model_type", "dict_type"):
             problem = "it should hold keys and values"
+        elif error["type"] == "tuple_type":
+            problem = "it should be a value, or a list such as [a, b]"
         elif isinstance(value, str) and _DECIMAL_COMMA.match(value):
             problem = "write numbers with a decimal point and no comma"
         elif error["type"] == "less_than_equal" and error["ctx"]["le"] <= 1:

@@ -55,6 +55,8 @@ def test_a_file_as_people_save_it_means_the_same(read, text):
         ("users:\n  report_probability: 40\n", "line 2: users.report_probability is '40', .*write 40% as 0.4"),
         ("users:\n\treport_probability: 1\n", "line 2: a tab"),
         ("duration: 12:30\n", "line 1: duration is '12:30', but a duration is a number and a unit"),
+        ("servers: 2\nspammers:\xa03\nduration: 1d\n", "line 2: a no-break space"),
+        ("users:\n\xa0\xa0contacts: 5\n", "line 2: a no-break space"),
         ("duration: 3600\n", "a number and a unit"),
         ("time_scale: 0\n", "max or a number above 0"),
         ("time_scale: .nan\n", "max or a number above 0"),

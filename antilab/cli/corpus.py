@@ -1,4 +1,4 @@
-"""`corpus check` and `corpus fetch`."""
+"""The `corpus` commands."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import click
 
+from antilab.cli.label import label
 from antilab.cli.options import SETTINGS, options
 from antilab.cli.terminal import say, show, show_json, show_table
 
@@ -19,6 +20,9 @@ _MOST_LINES = 10
 @click.group()
 def corpus() -> None:
     """Check, download or label mail to test on."""
+
+
+corpus.add_command(label)
 
 
 @corpus.command()
@@ -62,10 +66,7 @@ def _show_counts(found: "Findings") -> None:
     rows = [
         [
             label,
-            *(
-                f"{figure:,}"
-                for figure in (count, found.distinct[label], *asdict(found.sizes[label]).values())
-            ),
+            *(f"{figure:,}" for figure in (count, found.distinct[label], *asdict(found.sizes[label]).values())),
         ]
         for label, count in found.counts.items()
     ]
@@ -85,9 +86,7 @@ def _show_faults(found: "Findings") -> None:
         f"Bodies under more than one label: {len(found.conflicts):,}",
         [some([f"{name} ({label})" for name, label in group.items()]) for group in found.conflicts],
     )
-    _show_some(
-        f"Broken messages: {len(found.broken):,}", [f"{one.name}: {one.fault}" for one in found.broken]
-    )
+    _show_some(f"Broken messages: {len(found.broken):,}", [f"{one.name}: {one.fault}" for one in found.broken])
     show(f"\nMessage-IDs: {found.missing_message_ids:,} missing, {found.repeated_message_ids:,} repeated")
 
 

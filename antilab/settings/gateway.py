@@ -1,9 +1,120 @@
 """The `gateway` section."""
 
-from antilab.settings.base import Section, key
+import ipaddress
+import re
+import socket
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from antilab.settings.base import AnyCase, Duration, Probability, Section, Texts, as_list, key
+
+Script = Literal[
+    "arabic", "armenian", "bengali", "chinese", "cyrillic", "devanagari", "georgian", "greek", "hebrew", "japanese",
+    "korean", "latin", "tamil", "thai",
+]  # fmt: skip
+
+_ENDPOINT = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+)):(\d{1,5})", re.ASCII)
+
+
+def host_and_port(endpoint: str) -> tuple[str, int]:
+    match = _ENDPOINT.fullmatch(endpoint.strip().lower())
+    if not match or int(match[3]) > 65535:
+        raise ValueError("it must be HOST:PORT, such as 127.0.0.1:25 or [::1]:25")
+    return match[1] or match[2], int(match[3])
+
+
+def endpoint_of(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def plain_domain(domain: str) -> str:
+    """In lower-case ASCII, without a final dot."""
+    return domain.strip().lower().removesuffix(".").encode("idna").decode()
+
+
+def _check_domain(text: str) -> str:
+    domain = plain_domain(text.strip().removeprefix("@"))
+    if not re.fullmatch(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*", domain):
+        raise ValueError("it must be one domain; list several as [example.org, example.net]")
+    return domain
+
+
+def _check_header(text: str) -> str:
+    if not re.match(r"[!-9;-~]+:", text.strip()):
+        raise ValueError('it must be a name, a colon and the start of a value, such as "X-Spam-Status: Yes"')
+    return text.strip()
+
+
+def _check_pattern(pattern: str) -> str:
+    try:
+        if not re.compile(pattern.encode()).groups:
+            raise ValueError("it needs a (group) around the number")
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression: {error}") from None
+    return pattern
+
+
+Endpoint = Annotated[str, AfterValidator(lambda text: endpoint_of(*host_and_port(text)))]
+Header = Annotated[str, AfterValidator(_check_header)]
+IpAddress = Annotated[str, AfterValidator(lambda text: str(ipaddress.ip_address(text.strip())))]
+
+
+class Product(Section):
+    address: Endpoint = Field(description="Where it takes mail.")
+    spam_header: Header | None = key(None, "The header, and the start of its value, that marks spam.")
+    ham_header: Header | None = key(None, "Likewise for ham. If given, mail with neither mark is an error.")
+    score: Annotated[str, AfterValidator(_check_pattern)] | None = key(None, "Its first group is the score.")
+    catch_all: Endpoint | None = key(None, "Where it returns mail, if not at gateway.catch_all.")
+    returns_from: Annotated[tuple[IpAddress, ...], BeforeValidator(as_list)] = key(
+        (), "The addresses that it returns mail from, if not that of `address`."
+    )
+    connections: int = key(4, "Connections to it at once.", ge=1, le=100)
 
 
 class Gateway(Section):
-    listen: str = key("127.0.0.1:2525", "Address and port on which mail is accepted.")
-    domains: tuple[str, ...] = key((), "Domains whose mail is accepted.")
-    forward: str | None = key(None, "host:port of the real mail system; null: only take copies.")
+    listen: Endpoint = key("127.0.0.1:2525", "Address and port on which mail is accepted.")
+    domains: Annotated[tuple[Annotated[str, AfterValidator(_check_domain)], ...], BeforeValidator(as_list)] = key(
+        (), "Domains whose mail is accepted."
+    )
+    forward: Endpoint | None = key(None, "host:port of the real mail system; null: only take copies.")
+    hostname: Annotated[str, AfterValidator(_check_domain)] | None = key(
+        None, "The name in greetings and Received headers; null: this machine's."
+    )
+    certificate: str | None = key(None, "A PEM certificate chain, which turns on STARTTLS.")
+    private_key: str | None = key(None, "Its key, if that is not in the same file.")
+    max_size: int = key(26_214_400, "The largest message, in bytes.", ge=1000, le=60 * 2**20)
+    max_connections: int = key(200, "Connections at once; one address may have half of them.", ge=1, le=10_000)
+    train: Texts = key((), "The corpus that learning filters are given at each start; none by default.")
+    products: dict[str, Product] = key({}, "Outside products, by name, each with an address (see gateway.md).")
+    catch_all: Endpoint = key("127.0.0.1:2526", "Address and port to which products return mail.")
+    wait: Duration = key("60m", "Mail that a product has not returned by then counts as blocked.", gt=0)
+    recipients: str | None = key(None, "A file of the addresses that exist. Mail for none of them is spam.")
+    scripts: Annotated[tuple[Annotated[Script, AnyCase], ...], BeforeValidator(as_list)] = key(
+        (), "The scripts that people here read, such as latin. Mail mostly in others is spam."
+    )
+    audit: Probability = key(0.02, "The share of automatic labels that people check.")
+    retention: Duration = key("90d", "Bodies are erased at this age, once they are forwarded and scored.")
+
+    @property
+    def name(self) -> str:
+        return self.hostname or socket.gethostname()
+
+    @field_validator("products")
+    @classmethod
+    def _check_names(cls, products: dict[str, Product]) -> dict[str, Product]:
+        if not all(name.isprintable() and 0 < len(name) <= 60 for name in products):
+            raise ValueError("a name is 1 to 60 printable characters")
+        return products
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.private_key and not self.certificate:
+            raise ValueError("private_key needs a certificate")
+        products = self.products.values()
+        own = {self.listen, *(product.catch_all or self.catch_all for product in products)}
+        if self.forward in own or any(product.address in own for product in products):
+            raise ValueError("forward and the products' addresses must not be the gateway's own")
+        if any(product.address == self.forward for product in products):
+            raise ValueError("a product has the address of forward, so every message would be delivered twice")
+        return self

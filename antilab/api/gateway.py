@@ -1,0 +1,125 @@
+"""The live gateway: serving, reporting, and looking after its store."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from antilab.api.options import Options, Place, notify_of, settings_of
+from antilab.errors import InputError
+from antilab.gateway import store, upkeep
+from antilab.results import layout
+
+if TYPE_CHECKING:
+    from antilab.results.summary import Report
+
+
+def serve(**options: Unpack[Options]) -> None:
+    """Until SIGINT or SIGTERM. Call it from the main thread. `corpus` is what the filters are trained on."""
+    from antilab.cluster.fleet import Fleet
+    from antilab.cluster.machines import Machine
+    from antilab.filters.package import load_filters
+    from antilab.gateway import server
+    from antilab.gateway.lineup import Lineup, install
+
+    settings, notify = settings_of(options), notify_of(options)
+    if options.get("corpus"):
+        settings = settings.model_copy(
+            update={"gateway": settings.gateway.model_copy(update={"train": settings.corpus.path})}
+        )
+    only_products = settings.gateway.products and "filter" not in settings.model_fields_set
+    filters = [] if only_products else load_filters(settings.filter, settings.params, live=True)
+    if rooted := [one.name for one in filters if one.manifest.root and not options.get("allow_root")]:
+        raise InputError(f"The filter {rooted[0]} needs root. If you trust it with that, add --allow-root.")
+    lineup = Lineup(settings, filters, None)
+    lineup.check()
+    if settings.gateway.train:
+        from antilab.corpus.store import open_corpus
+
+        lineup = replace(lineup, training=open_corpus(settings.gateway.train, notify))
+    folders = install(filters, Fleet([Machine()], settings.ssh, notify=notify))
+    asyncio.run(server.serve(lineup, folders, _folder(options.get("out")), notify))
+
+
+def report(out: Place | None = None) -> "Report":
+    """Write the logs of all the mail so far, and report on them. The gateway may be running."""
+    from antilab.gateway.logs import write_logs
+    from antilab.results.summary import summarise
+
+    folder = _folder(out)
+    with store.opened(folder) as db:
+        written = write_logs(db, folder)
+    return summarise(folder, written.logs, written.notes)
+
+
+def export(out: Place | None, corpus: Place) -> int:
+    """Write the labelled mail as a corpus, and return the number of messages."""
+    from antilab.gateway.logs import export
+
+    with store.opened(_folder(out)) as db:
+        return export(db, Path(corpus).expanduser())
+
+
+def queue(out: Place | None, numbers: Sequence[int] = (), only_spam: bool = False) -> list[upkeep.Owed]:
+    """The mail that the real mail system has not taken yet, for each recipient."""
+    with store.opened(_folder(out)) as db:
+        return upkeep.owed(db, numbers, only_spam)
+
+
+def retry(
+    out: Place | None, mail: Sequence[upkeep.Owed], changes: Sequence[str], notify: Callable[[str], None]
+) -> None:
+    """Have this mail tried again: by the running gateway, or else here, with its last settings and these `--set`s."""
+    from antilab.gateway import server
+
+    folder = _folder(out)
+    with store.opened(folder) as db, store.only_server(folder) as alone:
+        upkeep.retry(db, mail)
+        if not alone:
+            notify("The running gateway will try them in a moment.")
+            return
+        settings = settings_of({"config": folder / layout.SETTINGS, "set": changes}).gateway
+        if mail and settings.forward:
+            asyncio.run(server.flush(folder, settings.forward, settings.name, notify))
+
+
+def save(out: Place | None, mail: Sequence[upkeep.Owed], mailbox: Place) -> int:
+    """Copy this mail into a new mbox file, and return the number of messages."""
+    from antilab.mail import mbox
+
+    numbers = dict.fromkeys(one.number for one in mail)
+    with store.opened(_folder(out)) as db, store.privately(), Path(mailbox).expanduser().open("xb") as file:
+        file.writelines(mbox.encode(one.raw) for number in numbers if (one := store.stored(db, number)))
+    return len(numbers)
+
+
+def discard(out: Place | None, mail: Sequence[upkeep.Owed]) -> int:
+    """Give up those of these deliveries that are held, and return their number."""
+    with store.opened(_folder(out)) as db:
+        return upkeep.discard(db, mail)
+
+
+def purge(out: Place | None, older_than: float = 0, unlabelled_too: bool = False) -> upkeep.Purged:
+    """Erase the messages that are at least `older_than` seconds old, and no longer needed."""
+    with store.opened(_folder(out)) as db:
+        return upkeep.purge(db, older_than, unlabelled_too)
+
+
+def demo(out: Place | None, label: bool, notify: Callable[[str], None]) -> Path:
+    """Play the demo in a new folder, which is returned. With `label`, the corpus's labels stand in for people's."""
+    from antilab.experiment.out import new_folder
+    from antilab.gateway import demo
+
+    folder = Path(out).expanduser() if out else new_folder()
+    if (folder / store.DATABASE).exists():
+        raise InputError(f"{folder} already holds a gateway's mail. Choose another --out.")
+    labels = asyncio.run(demo.play(folder, notify))
+    if label:
+        count = demo.label_as_the_corpus_does(folder, labels)
+        notify(f"The corpus's own labels stand in for people's, on {count} disputed or sampled messages.")
+    return folder
+
+
+def _folder(out: Place | None) -> Path:
+    return Path(out).expanduser() if out else store.USUAL_OUT

@@ -1,0 +1,41 @@
+"""`corpus label`, and what it shares with `gateway label`."""
+
+import contextlib
+from typing import TYPE_CHECKING
+
+import click
+
+from antilab.cli.terminal import say, show
+
+if TYPE_CHECKING:
+    from antilab.api.labelling import Labelling
+
+
+@click.command()
+@click.argument("folder")
+@click.option("--listen", default="127.0.0.1:0", metavar="HOST:PORT", help="The page's address (default: a free port).")
+def label(folder: str, listen: str) -> None:
+    """Label the mail in FOLDER on a web page, bit by bit.
+
+    The labels go into FOLDER/index, and are kept when mail is added. Then use --corpus FOLDER.
+    """
+    from antilab.api.labelling import label_folder
+
+    with label_folder(folder, listen, say) as labelling:
+        attend(labelling)
+
+
+def attend(labelling: "Labelling") -> None:
+    """Print the links, and serve the page until Ctrl-C."""
+    with contextlib.suppress(KeyboardInterrupt):
+        say(f"{_progress(labelling)} Open the link, and keep it to yourself. Ctrl-C stops the page.")
+        show(labelling.link)
+        for address, link in labelling.private_links.items():
+            show(f"{address} {link}")
+        labelling.serve()
+    say(_progress(labelling))
+
+
+def _progress(labelling: "Labelling") -> str:
+    labels = labelling.desk.labels().values()
+    return f"{sum(map(bool, labels)):,} of {len(labels):,} messages are labelled."

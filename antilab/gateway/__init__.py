@@ -1,0 +1,1 @@
+"""The live gateway: real mail is stored, forwarded and shown to every filter."""

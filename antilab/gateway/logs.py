@@ -1,0 +1,138 @@
+"""From the store to the common log format, and to a corpus."""
+
+import hashlib
+import sqlite3
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from antilab.errors import InputError
+from antilab.experiment.out import write_json, write_whole
+from antilab.gateway import standard, store
+from antilab.results import latency, layout, writer
+from antilab.results.writer import escape
+
+_ROWS = """
+SELECT time, sender, message_id, kind, digest, digest IN trained, verdict, score, action, attempts, latency
+FROM messages JOIN verdicts ON message = id AND contestant = ? WHERE id <= ? ORDER BY id
+"""
+
+
+@dataclass(frozen=True)
+class Written:
+    logs: list[Path]
+    notes: list[str]
+
+
+def write_logs(db: sqlite3.Connection, out: Path) -> Written:
+    """One log for each contestant, all of the same messages, from one moment of a store that may be in use."""
+    with db, store.privately():
+        db.execute("BEGIN")
+        last, left_out = _scored_so_far(db)
+        if not last:
+            raise InputError(_nothing_yet(out, left_out))
+        test = hashlib.sha256(f"test {store.fact(db, 'secret')}".encode()).hexdigest()[:32]
+        mail = hashlib.sha256(f"{test} {last}".encode()).hexdigest()[:32]
+        logs = []
+        for name, contestant in store.contestants(db).items():
+            logs.append(log := store.log_of(out, name))
+            header = {"protocol": "gateway", "filter": name, "seed": 0, "mail": mail, "corpus": test}
+            header |= {"inexact": "live mail", **store.fact(db, "log headers")[name]}
+            seconds = array("f")
+            write_whole(log, writer.document(header, _elements(db, contestant, last, seconds)))
+            versions = " / ".join(store.fact(db, f"versions of {name}") or ())
+            write_json(layout.timing_of(log), {"latency": latency.histogram([seconds]), "filter_version": versions})
+        return Written(logs, _notes(db, out, last, left_out))
+
+
+def _scored_so_far(db: sqlite3.Connection) -> tuple[int, int]:
+    """The last message up to which all verdicts are in, and how many follow it.
+
+    Taking every message that has its verdicts would leave out just the spam that a product has silently blocked.
+    """
+    (total,) = db.execute("SELECT coalesce(max(id), 0) FROM messages").fetchone()
+    (first_open,) = db.execute("SELECT min(message) FROM verdicts WHERE verdict IS NULL").fetchone()
+    last = first_open - 1 if first_open else total
+    return last, total - last
+
+
+def _nothing_yet(out: Path, waiting: int) -> str:
+    if not waiting:
+        return f"The gateway of {out} has had no mail yet."
+    return (
+        f"The first of the {waiting:,} messages in {out} still waits for a verdict. Let the gateway run on: "
+        "a product has gateway.wait to return it."
+    )
+
+
+def _elements(db: sqlite3.Connection, contestant: int, last: int, seconds: "array[float]") -> Iterator[bytes]:
+    """Adds to `seconds` how long each ham took."""
+    (start,) = db.execute("SELECT min(time) FROM messages").fetchone()
+    for one, row in zip(standard.standings(db, last=last), db.execute(_ROWS, (contestant, last)), strict=True):
+        time, sender, message_id, kind, digest, trained, verdict, score, action, attempts, took = row
+        recipients, truth = one.recipients, one.truth
+        if took is not None and truth == "ham":
+            seconds.append(took)
+        more = {
+            "genre": kind if truth != "spam" or kind == "broken" else None,
+            "group": digest and digest[:10].hex(),
+            "action": None if action == "accept" else action,
+            "attempts": attempts if attempts > 1 else None,
+            "scored": 0 if trained else None,
+            "basis": one.basis,
+            "rule": one.rule,
+            "audit": one.automatic if one.audited else None,
+            "recipients": len(recipients) if len(recipients) > 1 else None,
+        }
+        yield writer.message(
+            escape(message_id),
+            round((time - start) * 1000),
+            escape(sender),
+            escape(recipients[0]),
+            escape(store.source_name(one.number)),
+            one.number,
+            escape(kind),
+            escape(truth),
+            escape(verdict),
+            score,
+            writer.attributes(more),
+        ).encode()
+
+
+def _notes(db: sqlite3.Connection, out: Path, last: int, left_out: int) -> list[str]:
+    waiting = [one.kept for one in standard.standings(db, last=last) if one.for_people and not one.person]
+    held, queued = db.execute(
+        "SELECT count(DISTINCT message) FILTER (WHERE due IS NULL), count(DISTINCT message) FILTER (WHERE due) "
+        "FROM outbox"
+    ).fetchone()
+    (trained,) = db.execute("SELECT count(*) FROM messages WHERE id <= ? AND digest IN trained", (last,)).fetchone()
+    notes = {
+        "Left out, as they or an earlier message still wait for a verdict: {} messages.": left_out,
+        "Not scored, as the filters were trained on their bodies: {} messages.": trained,
+        "For people to label, with `antilab gateway label --out {out}`: {} messages.": sum(waiting),
+        "Erased before anybody labelled them: {} messages.": len(waiting) - sum(waiting),
+        "Refused by the mail system, and held: {} messages. `antilab gateway queue --out {out}` lists them.": held,
+        "Still to be forwarded: {} messages.": queued,
+    }
+    return [note.format(f"{count:,}", out=out) for note, count in notes.items() if count]
+
+
+def export(db: sqlite3.Connection, folder: Path) -> int:
+    """Write the labelled mail, with a TREC index in the order of arrival. Returns the number of messages."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder. Choose a new one for --export.")
+    lines = []
+    with db, store.privately():
+        db.execute("BEGIN")
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
+        for one in standard.standings(db):
+            if one.truth != "pending" and (mail := store.stored(db, one.number)):
+                path = f"{one.truth}/{store.source_name(one.number)}.eml"
+                (folder / one.truth).mkdir(exist_ok=True)
+                (folder / path).write_bytes(mail.raw)
+                lines.append(f"{one.truth} {path}\n".encode())
+        if lines:
+            write_whole(folder / "index", lines)
+    return len(lines)

@@ -1,0 +1,137 @@
+"""Outside products: the lane that hands mail to one, and the catch-all server to which they return it."""
+
+import hmac
+import re
+import socket
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from aiosmtpd.smtp import SMTP, Envelope, Session
+
+from antilab.errors import InputError
+from antilab.filters.contract import ERROR, FilterFailure, Verdict, checked_verdict
+from antilab.filters.output import find_score, has_header
+from antilab.gateway import store
+from antilab.gateway.copies import TRACKING, without_marks
+from antilab.gateway.door import Handler, peer_of
+from antilab.gateway.journal import Journal
+from antilab.gateway.lanes import Line, SmtpLane
+from antilab.gateway.lineup import Lineup
+from antilab.gateway.verdicts import Column
+from antilab.mail import headers
+from antilab.mail.smtp import Client, Reply, SmtpError
+from antilab.settings.gateway import host_and_port
+
+_LONGEST_TIMEOUT = 300
+_TICKET = re.compile(rb"(\d{1,15})\.(\d{1,18})\.([0-9a-f]{32})")  # message, microseconds when it was sent, signature
+_TOO_LARGE, _CLOSING = 552, 421
+
+
+class ProductLane(SmtpLane):
+    def __init__(self, journal: Journal, column: Column, name: str, lineup: Lineup) -> None:
+        settings = lineup.settings.gateway
+        product, timeout = settings.products[name], min(column.wait, _LONGEST_TIMEOUT)
+        super().__init__(journal, product.address, settings.name, product.connections, timeout)
+        self.name, self.column = name, column
+        self.returns_from = frozenset(product.returns_from or _addresses_of(name, product.address))
+        self._product, self._marks = product, lineup.marks
+        self._key = f"{store.fact(journal.reader, 'secret')} {column.contestant}".encode()
+
+    def due(self, limit: int) -> list[int]:
+        return self.column.due(self.journal.reader, limit)
+
+    async def take(self, number: int, line: Line) -> None:
+        column, record = self.column, self.journal.insist
+        handed = column.is_handed(self.journal.reader, number)
+        mail = store.stored(self.journal.reader, number)
+        if handed is None or not mail:
+            return
+        if handed:
+            await record(partial(column.settle, number=number, verdict=Verdict("spam", None, "drop"), latency=None))
+            return
+        began = time.time()
+        try:
+            replies = await self.send(line, partial(self._send, mail))
+        except SmtpError as error:
+            replies = [Reply(_CLOSING, str(error))]
+        reply = min(replies)  # one recipient's acceptance is enough, and a deferral leaves it open
+        if reply.code < 300:
+            await record(lambda db: column.hand(db, number))
+        elif reply.code == _CLOSING:
+            self.journal.notices(f"The product {self.name} cannot be reached; mail flows on", reply.text)
+            await record(lambda db: column.try_later(db, number, ERROR))
+        elif reply.code < 500:
+            await record(lambda db: column.try_later(db, number, Verdict("spam", None, "defer")))
+        else:
+            verdict = ERROR if reply.code == _TOO_LARGE else Verdict("spam", None, "reject")
+            latency = None if verdict == ERROR else time.time() - began
+            await record(lambda db: column.settle(db, number, verdict, latency))
+
+    def _send(self, mail: store.Stored, client: Client) -> list[Reply]:
+        copy = without_marks(mail.raw, self._marks)
+        stamp = b"%d.%d" % (mail.number, time.time_ns() // 1000)
+        ticket = b"%b: %b.%b\n" % (TRACKING, stamp, self._signature(stamp))
+        return client.send(mail.sender, mail.recipients, ticket + copy, client_ip=mail.client_ip, helo=mail.helo)
+
+    def _signature(self, stamp: bytes) -> bytes:
+        return hmac.digest(self._key, stamp, "sha256")[:16].hex().encode()
+
+    def recognise(self, raw: bytes) -> tuple[int, Verdict, float] | None:
+        """The number, the verdict and the latency of a message that came back, if it bears this product's ticket."""
+        verdict = self._verdict(raw)
+        fields, _ = headers.split(raw)
+        # Spam may come back wrapped in a report. Other mail that only quotes a ticket, such as a bounce, is no verdict.
+        text = raw if verdict.label == "spam" else b" ".join(headers.values(fields, TRACKING.lower()))
+        for found in _TICKET.finditer(text):
+            if hmac.compare_digest(found[3], self._signature(b"%b.%b" % found.groups()[:2])):
+                return int(found[1]), verdict, max(0, time.time() - int(found[2]) / 1e6)
+        return None
+
+    def _verdict(self, raw: bytes) -> Verdict:
+        product = self._product
+        try:
+            spam = bool(product.spam_header and has_header(raw, product.spam_header))
+            if not spam and product.ham_header and not has_header(raw, product.ham_header):
+                return ERROR
+            score = find_score(b"".join(headers.split(raw)[0]), product.score)
+            return checked_verdict(frozenset(("ham", "spam")), "spam" if spam else "ham", score)
+        except FilterFailure:
+            return ERROR
+
+
+def _addresses_of(name: str, endpoint: str) -> list[str]:
+    host, port = host_and_port(endpoint)
+    try:
+        found = [str(address[0]) for *_, address in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+    except OSError as error:
+        raise InputError(f"Cannot look up {host}, the host of the product {name}: {error.strerror}.") from None
+    # Whichever loopback address a program listens on, its own connections start from the first.
+    return found + ["127.0.0.1"] * any(address.startswith("127.") for address in found)
+
+
+class CatchAll(Handler):
+    """One listening address, with the products that return mail to it. It keeps nothing and passes nothing on."""
+
+    def __init__(self, journal: Journal, products: Sequence[ProductLane]) -> None:
+        super().__init__(journal.notices)
+        self._journal, self._products = journal, products
+
+    def admits(self, address: str) -> bool:
+        known = any(address in product.returns_from for product in self._products)
+        if not known:
+            self.notices("The catch-all turned a stranger away. If it is a product, set its returns_from", address)
+        return known
+
+    async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:
+        raw, peer = headers.regular(envelope.original_content or b""), peer_of(session.peer)
+        for product in self._products:
+            if peer in product.returns_from and (known := product.recognise(raw)):
+                number, verdict, latency = known
+                await self._journal.write(
+                    partial(product.column.returned, number=number, verdict=verdict, latency=latency)
+                )
+                break
+        else:
+            self.notices(f"The catch-all ignored mail from {peer} that had no valid {TRACKING.decode()} header.")
+        return "250 2.0.0 OK"

@@ -1,0 +1,100 @@
+"""Looking after the store: the mail that is still owed to the real mail system, and erasing what is not."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from antilab.errors import AntilabError, InputError
+from antilab.gateway import standard
+
+_ERASED_AT_ONCE = 200  # so that new mail never waits long for the database
+_UNNEEDED = """
+    NOT EXISTS (SELECT 1 FROM outbox WHERE outbox.message = bodies.message)
+    AND NOT EXISTS (SELECT 1 FROM verdicts WHERE verdicts.message = bodies.message AND due IS NOT NULL)
+"""
+
+
+@dataclass(frozen=True)
+class Owed:
+    number: int
+    time: float
+    sender: str
+    recipient: str
+    held: bool  # refused, and not tried again until somebody says so
+    attempts: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Purged:
+    erased: int
+    unlabelled: int  # kept, for people to label
+    needed: int  # kept, to be forwarded or scored
+
+
+def owed(db: sqlite3.Connection, numbers: Sequence[int] = (), only_spam: bool = False) -> list[Owed]:
+    rows = db.execute(
+        "SELECT id, time, sender, recipient, due IS NULL, attempts, reason "
+        "FROM outbox JOIN messages ON id = message ORDER BY message"
+    ).fetchall()
+    wanted = set(numbers)
+    if missing := wanted - {row[0] for row in rows}:
+        raise InputError(f"Message m{min(missing)} is not in the queue. `antilab gateway queue` lists what is.")
+    return [
+        Owed(row[0], row[1], row[2], row[3], bool(row[4]), row[5], row[6])
+        for row in rows
+        if (not wanted or row[0] in wanted) and (not only_spam or _is_spam(db, row[0]))
+    ]
+
+
+def _is_spam(db: sqlite3.Connection, number: int) -> bool:
+    standing = standard.standing(db, number)
+    return bool(standing and standing.truth == "spam")
+
+
+def retry(db: sqlite3.Connection, mail: Iterable[Owed]) -> None:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        rows = [(time.time(), one.number, one.recipient) for one in mail]
+        db.executemany("UPDATE outbox SET due = ? WHERE message = ? AND recipient = ?", rows)
+
+
+def discard(db: sqlite3.Connection, mail: Iterable[Owed]) -> int:
+    """Only what is held: the rest may yet be delivered."""
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        rows = [(one.number, one.recipient) for one in mail]
+        return db.executemany("DELETE FROM outbox WHERE message = ? AND recipient = ? AND due IS NULL", rows).rowcount
+
+
+def erasable(db: sqlite3.Connection, before: float, after: int) -> list[int]:
+    """The next messages past number `after` that came before that time, and that nothing needs any more."""
+    rows = db.execute(
+        "SELECT message FROM bodies JOIN messages ON id = message "
+        f"WHERE message > ? AND time <= ? AND {_UNNEEDED} ORDER BY message LIMIT {_ERASED_AT_ONCE}",
+        (after, before),
+    )
+    return [number for (number,) in rows]
+
+
+def erase(db: sqlite3.Connection, numbers: Sequence[int]) -> None:
+    db.executemany(f"DELETE FROM bodies WHERE message = ? AND {_UNNEEDED}", zip(numbers))
+
+
+def purge(db: sqlite3.Connection, age: float, unlabelled_too: bool) -> Purged:
+    """Erase the messages that are at least `age` seconds old. Their envelopes, verdicts and labels stay."""
+    before, after, erased, unlabelled = time.time() - age, 0, 0, 0
+    while numbers := erasable(db, before, after):
+        after = numbers[-1]
+        waiting = {one.number for one in standard.standings(db, numbers[0], after) if one.for_people and not one.person}
+        chosen = [number for number in numbers if unlabelled_too or number not in waiting]
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            erase(db, chosen)
+        erased, unlabelled = erased + len(chosen), unlabelled + len(numbers) - len(chosen)
+        time.sleep(0.01)  # a running gateway's turn to write
+    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        raise AntilabError("The database is in use, so its journal still holds erased mail. Purge again in a moment.")
+    query = "SELECT count(*) FROM bodies JOIN messages ON id = message WHERE time <= ?"
+    return Purged(erased, unlabelled, db.execute(query, (before,)).fetchone()[0] - unlabelled)

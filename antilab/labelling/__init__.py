@@ -1,0 +1,1 @@
+"""The web page on which people label mail: a gateway's, or a folder's."""

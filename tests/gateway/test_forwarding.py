@@ -1,0 +1,147 @@
+import contextlib
+import json
+import mailbox
+import smtplib
+import subprocess
+
+import psutil
+import pytest
+
+from tests import kit, needs
+from tests.gateway import rig
+from tests.gateway.rig import ANN, BOB, message, until
+
+
+def queue_of(antilab, gateway, *arguments):
+    done = antilab("gateway", "queue", "--out", gateway.out, "--json", *arguments)
+    return [(one["number"], one["recipient"], one["held"]) for one in json.loads(done.stdout)["queue"]]
+
+
+def test_no_accepted_message_is_lost_to_kill_9(tmp_path):
+    rig.survive_kills(tmp_path, 600, 4)
+
+
+def test_mail_waits_for_the_mail_system_and_survives_a_restart(gateway_with, keep, antilab):
+    sink = keep(rig.Sink())
+    gateway = gateway_with(forward=sink.address).start()
+    gateway.send(message("first"), message("second"))
+    until(lambda: "will be tried again" in gateway.stderr)
+    assert queue_of(antilab, gateway) == [(1, ANN, False), (2, ANN, False)]
+    gateway.stop()
+    gateway.settings["forward"] = "null"
+    assert "has not been forwarded yet" in antilab(*gateway.command(), code=2).stderr
+    gateway.settings["forward"] = sink.address
+    gateway.start()
+    sink.start()
+    gateway.settle()
+    assert len(sink.mail) == 2
+
+
+def test_refused_mail_is_held_for_each_recipient_and_never_bounced(gateway_with, sink, antilab, tmp_path):
+    busy = f"busy@{rig.DOMAIN}"
+    sink.refusals = {BOB: "550 No such \x1b[2Juser", busy: "450 Later"}
+    gateway = gateway_with(forward=sink.address).start()
+    gateway.send(message("kept"), to=[ANN, BOB, busy])
+    until(lambda: sink.mail)
+    del sink.refusals[busy]
+    gateway.send(message("unwanted"), to=[BOB])
+    gateway.settle()
+    assert [one.rcpt_tos for one in sink.mail] == [[ANN], [busy]]
+    listed = antilab("gateway", "queue", "--out", gateway.out).stdout
+    assert "held" in listed
+    assert r"550 No such \x1b[2Juser" in listed
+
+    assert "Erased: 0" in antilab("gateway", "purge", "--unlabelled", "--out", gateway.out).stdout
+    antilab("gateway", "queue", "--out", gateway.out, "--discard", code=2)
+    assert queue_of(antilab, gateway, "m2", "--save", "held.mbox", "--discard") == [(1, BOB, True)]
+    assert [one["Subject"] for one in mailbox.mbox(tmp_path / "held.mbox")] == ["unwanted"]
+
+    gateway.stop()
+    sink.refusals.clear()
+    assert queue_of(antilab, gateway, "--retry") == []
+    assert [one.rcpt_tos for one in sink.mail] == [[ANN], [busy], [BOB]]
+
+
+def test_filters_that_crash_exit_or_hang_delay_nobody_and_end_with_the_gateway(gateway_with, sink, tmp_path):
+    gateway = gateway_with(*rig.obedient_filters(tmp_path), forward=sink.address).start()
+    orders = ["two=hang", *["one=crash"] * 20, "one=spam", "one=exit", "one=spam three=unsure"]
+    gateway.send(*map(message, orders))
+    until(lambda: len(sink.mail) == len(orders) and all(gateway.verdicts("one") + gateway.verdicts("three")))
+    assert gateway.verdicts("one") == ["ham", *["error"] * 20, "spam", "error", "spam"]
+    assert gateway.verdicts("three") == ["ham"] * 23 + ["unsure"]
+    assert (gateway.out / "one/run-0.stderr").exists()
+
+    workers = [one for one in psutil.process_iter(["cmdline"]) if uses(one, gateway.out)]
+    assert len(workers) == 4
+    gateway.kill()
+    until(lambda: not any(uses(one, gateway.out) for one in workers), "the filters to end")
+
+
+def uses(process, out):
+    try:
+        return any(file.path == str(out / "mail.db") for file in process.open_files())
+    except psutil.Error:
+        return False
+
+
+def test_a_filter_that_cannot_start_stops_a_new_test_but_not_the_mail(gateway_with, sink, antilab, tmp_path):
+    code = f"""
+        class Filter:
+            def __init__(self, context): open({str(tmp_path / "needed")!r})
+            def classify(self, mail): return "ham"
+    """
+    gateway = gateway_with("--filter", kit.python_filter(tmp_path / "frail", code), forward=sink.address)
+    assert "FileNotFoundError" in antilab(*gateway.command(), code=1).stderr
+    (tmp_path / "needed").touch()
+    gateway.start().send(message())
+    gateway.settle()
+    gateway.stop()
+    (tmp_path / "needed").unlink()
+    gateway.start().send(message())
+    until(lambda: len(sink.mail) == 2 and gateway.verdicts("frail") == ["ham", "error"])
+    (tmp_path / "needed").touch()
+    until(lambda: gateway.verdicts("frail") == ["ham", "ham"])
+
+
+@pytest.mark.parametrize("fault", ["disk", "write"])
+def test_a_full_disk_gives_4xx_and_the_gateway_recovers(gateway_with, sink, keep, tmp_path, fault):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if fault == "disk":
+        needs.root()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk], check=True)
+        keep(unmounting(disk))
+    gateway = gateway_with(forward=sink.address, out=disk / "out").start()
+    process = psutil.Process(gateway.process.pid)
+    if fault == "write":  # as with a quota, which the free space does not show
+        process.rlimit(psutil.RLIMIT_FSIZE, (2**21, psutil.RLIM_INFINITY))
+    accepted = 0
+    with pytest.raises(smtplib.SMTPDataError) as refusal:  # noqa: PT012
+        for accepted in range(100):
+            gateway.send(message(f"number {accepted}", "x" * 200_000))
+    assert refusal.value.smtp_code == (452 if fault == "disk" else 451)
+    if fault == "disk":
+        subprocess.run(["mount", "-o", "remount,size=64m", disk], check=True)
+    process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
+    gateway.send(message("afterwards"))
+    gateway.settle()
+    assert len(sink.mail) == len(gateway.verdicts("one")) == accepted + 1 > 3
+    gateway.stop()
+
+
+@contextlib.contextmanager
+def unmounting(path):
+    yield
+    subprocess.run(["umount", "--lazy", path], check=True)
+
+
+def test_memory_stays_flat(gateway_with, tmp_path):
+    source = needs.program("smtp-source", "postfix")
+    gateway = gateway_with(*rig.null_filters(tmp_path)[:2]).start()
+    sizes = []
+    for count in (1000, 4000):
+        send = f"{source} -d -s 8 -m {count} -l 5000 -M client.test -f {rig.SENDER} -t {ANN} 127.0.0.1:{gateway.port}"
+        subprocess.run(send.split(), check=True)
+        gateway.settle()
+        sizes.append(psutil.Process(gateway.process.pid).memory_info().rss)
+    assert sizes[1] - sizes[0] < 4 * 2**20  # the mail is 20 MB

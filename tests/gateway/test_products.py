@@ -1,0 +1,181 @@
+import getpass
+import grp
+import os
+import re
+import smtplib
+import socket
+import subprocess
+import time
+from email.utils import formatdate
+
+import pytest
+
+from antilab.filters.ports import reserve_port
+from antilab.gateway.copies import without_marks
+from tests import needs
+from tests.gateway import rig
+from tests.gateway.rig import ANN, SENDER, message, until
+
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+
+
+def give_back(gateway, raw, source="127.0.0.1"):
+    with smtplib.SMTP("127.0.0.1", gateway.catch_all, "product.test", source_address=(source, 0)) as client:
+        client.sendmail(SENDER, [ANN], raw)
+
+
+def test_a_product_may_tag_reject_defer_or_drop(gateway_with, keep):
+    deferred = []
+
+    def reply(envelope):
+        order = re.search(rb"Subject: (\w+)", envelope.content)[1].decode()
+        if order == "greylist" and not deferred:
+            deferred.append(order)
+            return "451 Later"
+        if order in ("tag", "pass", "greylist"):
+            give_back(gateway, b"Verdict: %b\r\n" % (b"JUNK 7.5" if order == "tag" else b"ok -1") + envelope.content)
+        if order == "wrap":
+            give_back(gateway, b"Verdict: junk 9\r\nSubject: report\r\n\r\n" + envelope.content)
+        if order == "bounce":
+            give_back(gateway, b"Subject: undeliverable\r\n\r\n" + envelope.content)
+        return {"reject": "554 No", "large": "552 Too large", "never": "451 Later"}.get(order, "250 OK")
+
+    product = keep(rig.Sink(reply)).start()
+    described = (
+        f"{{box: {{address: '{product.address}', spam_header: 'Verdict: junk', score: '^Verdict: \\w+ (\\S+)'}}}}"
+    )
+    gateway = gateway_with(products=described, wait="5s").start()
+    expected = {
+        "tag": ("spam", 7.5, "accept"),
+        "pass": ("ham", -1, "accept"),
+        "wrap": ("spam", 9, "accept"),
+        "greylist": ("ham", -1, "accept"),
+        "reject": ("spam", None, "reject"),
+        "never": ("spam", None, "defer"),
+        "drop": ("spam", None, "drop"),
+        "bounce": ("spam", None, "drop"),
+        "large": ("error", None, "accept"),
+    }
+    gateway.send(*(message(order, more="Verdict: junk 99\r\n") for order in expected))
+    gateway.settle()
+    give_back(gateway, next(one.content for one in product.mail if b"Subject: drop" in one.content))  # too late
+    assert dict(zip(expected, gateway.verdicts("box", "verdict, score, action"), strict=True)) == expected
+    assert [took is not None for took in gateway.verdicts("box", "latency")] == [True] * 5 + [False] * 4
+    assert gateway.verdicts("box", "attempts")[:4] == [1, 1, 1, 2]
+
+
+def test_dead_and_silent_products_are_errors_and_delay_nobody(gateway_with, keep, sink):
+    silent, dead = keep(socket.create_server(("127.0.0.1", 0))).getsockname()[1], keep(rig.Sink())
+    products = f"{{silent: {{address: '127.0.0.1:{silent}'}}, dead: {{address: '{dead.address}'}}}}"
+    gateway = gateway_with(products=products, forward=sink.address).start()
+    gateway.send(*[message()] * 30)
+    until(lambda: len(sink.mail) == 30 and gateway.verdicts("dead") == ["error"] * 30)
+    assert gateway.verdicts("silent") == [None] * 30
+    dead.start()
+    until(lambda: len(dead.mail) == 30)
+    give_back(gateway, dead.mail[0].content)
+    assert gateway.verdicts("dead").count("ham") == 1
+
+
+def test_a_product_that_is_never_reached_is_an_error_not_a_block(gateway_with, keep):
+    gateway = gateway_with(products=f"{{dead: {{address: '{keep(rig.Sink()).address}'}}}}", wait="1s").start()
+    gateway.send(message())
+    gateway.settle()
+    assert gateway.verdicts("dead") == ["error"]
+
+
+def test_nobody_but_the_product_can_give_its_verdict(gateway_with, keep, sink, antilab):
+    first, second = keep(rig.Sink()).start(), keep(rig.Sink()).start()
+    products = (
+        f"{{first: {{address: '{first.address}'}}, second: {{address: '{second.address}', returns_from: 127.0.0.2}}}}"
+    )
+    gateway = gateway_with(products=products, forward=sink.address).start()
+    gateway.send(message(more=f"X-Antilab-Id: 1.1.{'0' * 32}\r\n"))
+    until(lambda: first.mail and second.mail and sink.mail)
+    copy = first.mail[0].content
+    assert copy.lower().count(b"x-antilab-id") == 1
+    assert copy.split(b"\r\n")[0] not in sink.mail[0].content
+
+    with pytest.raises(smtplib.SMTPConnectError, match="421"):
+        give_back(gateway, copy, "127.0.0.3")
+    give_back(gateway, copy, "127.0.0.2")  # another product's ticket
+    give_back(gateway, second.mail[0].content)
+    give_back(gateway, sink.mail[0].content)
+    give_back(gateway, copy.replace(b"Id: 1.", b"Id: 1.9"))
+    assert gateway.verdicts("first") + gateway.verdicts("second") == [None, None]
+    assert "still waits for a verdict" in antilab("gateway", "report", gateway.out, code=2).stderr
+
+    gateway.stop()
+    gateway.start()
+    give_back(gateway, copy)
+    give_back(gateway, second.mail[0].content, "127.0.0.2")
+    assert gateway.verdicts("first") + gateway.verdicts("second") == ["ham", "ham"]
+    assert len(sink.mail) == 1
+
+
+def test_time_that_the_gateway_was_down_does_not_count_against_a_product(gateway_with, keep):
+    product = keep(rig.Sink()).start()
+    gateway = gateway_with(products=f"{{box: {{address: '{product.address}'}}}}").start()
+    gateway.send(message())
+    until(lambda: gateway.verdicts("box", "handed") == [1])
+    gateway.kill()
+    gateway.query("UPDATE verdicts SET due = ?", time.time() - 7200)
+    gateway.start()
+    give_back(gateway, product.mail[0].content)
+    assert gateway.verdicts("box") == ["ham"]
+
+
+@pytest.mark.parametrize(
+    ("raw", "shown"),
+    [
+        (
+            b"A: 1\nverdict : junk\n more\nX-Spam-Status: No\nX-ANTILAB-ID: 1\n\nVerdict: junk\n",
+            b"A: 1\n\nVerdict: junk\n",
+        ),
+        (b"A: 1\rVerdict: junk\n\nbody\n", b"A: 1\n\nbody\n"),
+        (b"Subject: [junk]\n [JUNK] offer [junk]\n\nbody\n", b"Subject: offer [junk]\n\nbody\n"),
+    ],
+)
+def test_forged_verdicts_are_taken_off(raw, shown):
+    assert without_marks(raw, ["Verdict: junk", "Subject: [JUNK]"]) == shown
+
+
+def test_postfix_as_a_product_is_told_the_true_client(gateway_with, keep):
+    needs.root()
+    needs.program("postfix", "postfix")
+    catch_all = keep(reserve_port())
+    rules = "check_client_access inline:{127.0.0.66=REJECT}"
+    port = keep(rig.postfix(catch_all, smtpd_authorized_xclient_hosts="127.0.0.0/8", smtpd_client_restrictions=rules))
+    gateway = gateway_with(products=f"{{mta: {{address: '127.0.0.1:{port}', catch_all: '127.0.0.1:{catch_all}'}}}}")
+    gateway.start()
+    for source in ("127.0.0.5", "127.0.0.66") * 3:
+        with smtplib.SMTP("127.0.0.1", gateway.port, "client.test", source_address=(source, 0)) as client:
+            client.sendmail(SENDER, [ANN], message())
+    gateway.settle()
+    assert gateway.verdicts("mta", "verdict, action") == [("ham", "accept"), ("spam", "reject")] * 3
+
+
+def test_spampd_as_a_product(gateway_with, keep, tmp_path):
+    spampd, port = needs.program("spampd", "spampd"), keep(reserve_port())
+    marks = "spam_header: 'X-Spam-Status: Yes', ham_header: 'X-Spam-Status: No', score: 'score=(\\S+)'"
+    gateway = gateway_with(products=f"{{spampd: {{address: '127.0.0.1:{port}', connections: 1, {marks}}}}}").start()
+    (tmp_path / "sa.cf").write_text("dns_available no\nuse_bayes 0\nuse_pyzor 0\nuse_razor2 0\n")
+    command = [
+        *(spampd, "--nodetach", "--local-only", "--tagall", "--children=1", f"--saconfig={tmp_path}/sa.cf"),
+        *(f"--host=127.0.0.1:{port}", f"--relayhost=127.0.0.1:{gateway.catch_all}", f"--pid={tmp_path}/pid"),
+        *(f"--user={getpass.getuser()}", f"--group={grp.getgrgid(os.getgid()).gr_name}", "--logsock=inet"),
+    ]
+    process = keep(subprocess.Popen(command, env={**os.environ, "HOME": str(tmp_path)}))
+    try:
+        until(lambda: rig.answers(port) or process.poll() is not None)
+        usual = f"To: {ANN}\r\nDate: {formatdate()}\r\nMessage-ID: <1.2.3@outside.test>\r\n"
+        gateway.send(
+            message("Minutes", "The minutes of the meeting are in the usual place.", f"{usual}X-Spam-Status: Yes\r\n"),
+            message("Test", GTUBE, f"{usual}X-Spam-Status: No\r\n"),
+            message("Too large to scan", "Some text.\r\n" * 10_000, f"{usual}X-Spam-Status: No\r\n"),
+        )
+        gateway.settle()
+    finally:
+        process.terminate()
+    assert gateway.verdicts("spampd") == ["ham", "spam", "error"]
+    assert gateway.verdicts("spampd", "score")[1] > 900

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 ACTIONS = ("accept", "reject", "drop", "defer")
+NOBODY = "user@antilab.test"  # the recipient of mail that has no envelope, where a protocol needs one
 
 
 class Mail(NamedTuple):

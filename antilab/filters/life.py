@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from antilab.filters.clock import Clock
-from antilab.filters.contract import Adapter, Context, Mail, Params, Verdict
+from antilab.filters.contract import Adapter, Context, FilterFailure, Mail, Params, Verdict
 from antilab.filters.feedback import FilterListener
 from antilab.filters.rig import Rig
 
@@ -45,7 +45,8 @@ class Life:
         module = importlib.import_module(f"antilab.filters.{manifest.interface}")
         self.adapter = getattr(module, manifest.interface.capitalize())(manifest, context)
         self.long_lived = self.adapter.long_lived or bool(self._keepers)
-        self.classify = self._watched_classify if self._keepers or self._clock else self.adapter.classify
+        watched = self._keepers or self._clock or manifest.max_size
+        self.classify = self._watched_classify if watched else self.adapter.classify
         if manifest.feedback:
             self._listener = FilterListener(context.feedback_port, manifest.feedback, self.check_alive)
         self.check_alive()
@@ -80,6 +81,10 @@ class Life:
             self._adapting.close()
 
     def _watched_classify(self, mail: Mail) -> Verdict:
+        if 0 < self._manifest.max_size < len(mail.raw) + mail.raw.count(b"\n"):  # as sent, with CRLF
+            raise FilterFailure(
+                f"does not read mail over its max_size of {self._manifest.max_size:,} bytes", harmless=True
+            )
         verdict: Verdict = self.call("classify", (mail,))
         return verdict
 

@@ -13,7 +13,7 @@ Interface = Literal["pipe", "stream", "python", "smtp", "milter", "spamd", "rspa
 _DAEMONS = ("smtp", "milter", "spamd", "rspamd")
 # Keys that would have no effect with any other interface.
 _ONLY_FOR = {
-    "command": ("pipe", "stream", "trec", "mailtoe", *_DAEMONS),
+    "command": ("pipe", "stream", "mailtoe", *_DAEMONS),
     "entry": ("python",),
     "address": _DAEMONS,
     "spam_header": ("pipe", "smtp", "milter"),
@@ -73,6 +73,7 @@ class Manifest(Section):
     memory: ByteSize = key("0", "What one instance needs, such as 300MB.")
     needs: dict[str, str] = key({}, "The programs that it calls, each with its Debian package.")
     version: Command | None = key(None, "Prints a line that is recorded with the results.")
+    max_size: ByteSize = key("0", "It lets larger mail pass unread, so that counts as an error. 0: no limit.")
     exclusive: bool = key(False, "It has fixed ports or machine-wide state: one instance at a time.")
     root: bool = key(False, "filter_install.sh needs root.")
 
@@ -126,6 +127,8 @@ class Manifest(Section):
             raise ValueError(f"interface {self.interface} needs a command")
         if self.interface == "pipe" and bool(self.spam_header) == bool(self.exit_codes):
             raise ValueError("interface pipe needs either spam_header or exit_codes")
+        if self.copy_state and self.interface in ("trec", "mailtoe"):
+            raise ValueError(f"the state of interface {self.interface} cannot be copied")
         if self.copy_state and ("peers" in self.abilities or self.service):
             raise ValueError("a filter with peers or a service is trained with them, so it cannot have copy_state")
         return self

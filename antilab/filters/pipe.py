@@ -3,7 +3,7 @@
 from antilab.errors import InputError
 from antilab.filters.contract import Adapter, Context, FilterFailure, Mail, Verdict, checked_verdict, two_class
 from antilab.filters.manifest import Manifest
-from antilab.filters.output import find_score, has_header
+from antilab.filters.output import find_score, untagged, verdict_of
 from antilab.filters.process import Command, ending
 
 
@@ -37,16 +37,15 @@ class Pipe(TaughtByCommands):
 
     def classify(self, mail: Mail) -> Verdict:
         manifest = self._manifest
-        status, output = self._classify.run(mail.raw)
+        sent = untagged(mail.raw, manifest.spam_header)
+        status, output = self._classify.run(sent)
         if manifest.spam_header:
             if status or not output:
                 raise FilterFailure(ending(status) if status else "wrote nothing")
-            label = "spam" if has_header(output, manifest.spam_header) else "ham"
-        elif manifest.exit_codes.get(status, "error") == "error":
+            return verdict_of(output, sent, manifest)
+        if manifest.exit_codes.get(status, "error") == "error":
             raise FilterFailure(f"{ending(status)}, which is no verdict in its exit_codes")
-        else:
-            label = manifest.exit_codes[status]
-        return checked_verdict(self._labels, label, find_score(output, manifest.score))
+        return checked_verdict(self._labels, manifest.exit_codes[status], find_score(output, manifest.score))
 
 
 def _teach(commands: dict[str, Command], mail: Mail, label: str) -> bool:

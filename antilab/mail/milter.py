@@ -14,9 +14,17 @@ HEADER, MAIL, END_OF_HEADER, NEGOTIATE, QUIT, RECIPIENT, DATA = b"L", b"M", b"N"
 # Replies.
 ACCEPT, CONTINUE, DISCARD, REJECT, TEMPFAIL = b"a", b"c", b"d", b"r", b"t"
 ADD_RECIPIENT, DELETE_RECIPIENT = b"+", b"-"
+ADD_HEADER, INSERT_HEADER, CHANGE_HEADER, ADD_RECIPIENT_WITH = b"h", b"i", b"m", b"2"
+QUARANTINE, REPLY_CODE, SKIP = b"q", b"y", b"s"
+# Replies that come before a decision: the changes above, a new body or sender, and a sign of life.
+CHANGES = (
+    ADD_RECIPIENT, ADD_RECIPIENT_WITH, DELETE_RECIPIENT, ADD_HEADER, INSERT_HEADER, CHANGE_HEADER, QUARANTINE,
+    b"b", b"e", b"p",
+)  # fmt: skip
 
 # What a milter may change.
 MAY_ADD_RECIPIENT, MAY_DELETE_RECIPIENT = 0x04, 0x08
+ALL_CHANGES = 0x1FF
 # For each command: the flag that asks not to be sent it, and the flag that says it will get no reply.
 NOT_SENT = {
     CONNECT: 0x01, HELO: 0x02, MAIL: 0x04, RECIPIENT: 0x08, BODY: 0x10, HEADER: 0x20, END_OF_HEADER: 0x40, DATA: 0x200,
@@ -26,6 +34,7 @@ NO_REPLY = {
     END_OF_HEADER: 0x40000, BODY: 0x80000,
 }  # fmt: skip
 NO_UNKNOWN_COMMANDS = 0x100
+MAY_SKIP = 0x400
 LEADING_SPACE = 0x100000  # a header's value keeps the space after its colon
 
 OPTIONS = struct.Struct("!III")  # the data of NEGOTIATE: version, changes, flags

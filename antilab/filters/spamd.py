@@ -1,0 +1,55 @@
+"""The spamd interface: SpamAssassin's network protocol, as its file spamd/PROTOCOL describes it."""
+
+import re
+import socket
+
+from antilab.filters.contract import Adapter, Context, FilterFailure, Mail, Verdict, checked_verdict, two_class
+from antilab.filters.daemon import await_daemon, talking
+from antilab.filters.manifest import Manifest
+from antilab.mail import headers
+from antilab.mail.smtp import connect
+
+_MOST_ANSWER = 65536
+_STATUS = re.compile(rb"SPAMD/[\d.]+ +(\d+)")
+_VERDICT = re.compile(rb"^Spam: *(true|yes|false|no) *; *(-?\d+\.?\d*)", re.IGNORECASE | re.MULTILINE)
+
+
+class Spamd(Adapter):
+    def __init__(self, manifest: Manifest, context: Context) -> None:
+        self.abilities = frozenset(manifest.abilities) & {"learn", "unlearn"}
+        self._labels = context.labels
+        self._address = await_daemon(manifest, context)
+        self._ask("PING", b"")  # it listens before it has read its rules
+
+    def classify(self, mail: Mail) -> Verdict:
+        answer = self._ask("CHECK", _with_sender(mail))
+        if not (found := _VERDICT.search(answer)):
+            raise FilterFailure(f"answered {answer[:80]!r}, which holds no verdict")
+        return checked_verdict(
+            self._labels, "spam" if found[1].lower() in (b"true", b"yes") else "ham", float(found[2])
+        )
+
+    def learn(self, mail: Mail, label: str) -> bool:
+        return b"\nDidSet:" in self._ask("TELL", _with_sender(mail), f"Message-class: {two_class(label)}", "Set: local")
+
+    def unlearn(self, mail: Mail, label: str) -> bool:
+        return b"\nDidRemove:" in self._ask("TELL", _with_sender(mail), "Remove: local")
+
+    def _ask(self, verb: str, message: bytes, *fields: str) -> bytes:
+        lines = (f"{verb} SPAMC/1.5", *fields, f"Content-length: {len(message)}", "", "")
+        with talking(), connect(self._address) as connection, connection.makefile("rb") as answers:
+            connection.sendall("\r\n".join(lines).encode() + message)
+            connection.shutdown(socket.SHUT_WR)
+            answer = answers.read(_MOST_ANSWER)
+        status = _STATUS.match(answer)
+        if not status or int(status[1]):
+            raise FilterFailure(f"answered {answer[:200]!r}" if answer else "hung up", harmless=bool(status))
+        return answer
+
+
+def _with_sender(mail: Mail) -> bytes:
+    """The protocol has no envelope. spamd reads the sender from Return-Path, and the client from Received."""
+    head = mail.raw[:65536].partition(b"\n\n")[0] + b"\n\n"
+    if not mail.sender or head.startswith(b"From ") or headers.values(headers.split(head)[0], b"return-path"):
+        return mail.raw or b"\n"
+    return f"Return-Path: <{mail.sender}>\n".encode(errors="surrogateescape") + mail.raw

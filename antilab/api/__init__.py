@@ -1,22 +1,57 @@
-"""What the command line and notebooks call. Each name is loaded when it is first used."""
+"""What the command line and notebooks call; docs/api.md describes it. Each name is loaded when it is first used."""
 
 import importlib
+import sys
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from antilab.api.export import export as export
+    from antilab.api.machines import status as status
+    from antilab.api.machines import teardown as teardown
     from antilab.api.options import Options as Options
+    from antilab.api.project import init as init
+    from antilab.api.replay import replay as replay
+    from antilab.api.results import arrays as arrays
+    from antilab.api.results import compare as compare
+    from antilab.api.results import figures as figures
+    from antilab.api.results import frame as frame
+    from antilab.api.results import rates_frame as rates_frame
     from antilab.api.results import report as report
+    from antilab.api.results import save as save
+    from antilab.api.review import review as review
+    from antilab.api.sweep import sweep as sweep
     from antilab.api.testbed import build as build
     from antilab.api.testbed import runs as runs
+    from antilab.results.summary import Report as Report
 
-_HOMES = {"Options": "options", "report": "results", "build": "testbed", "runs": "testbed"}
+_NAMES = {
+    "export": ("export",),
+    "machines": ("status", "teardown"),
+    "options": ("Options",),
+    "project": ("init",),
+    "replay": ("replay",),
+    "results": ("Report", "arrays", "compare", "figures", "frame", "rates_frame", "report", "save"),
+    "review": ("review",),
+    "sweep": ("sweep",),
+    "testbed": ("build", "runs"),
+}
+_HOMES = {name: home for home, names in _NAMES.items() for name in names}
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__} has no attribute {name}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+class _Package(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__} has no attribute {name}")
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Importing the module `sweep` would bind it here, and hide the function of that name."""
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return list(_HOMES)
 
 
-def __dir__() -> list[str]:
-    return list(_HOMES)
+sys.modules[__name__].__class__ = _Package

@@ -1,12 +1,147 @@
 """Results, from logs alone."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from antilab.errors import InputError
 from antilab.results import layout
-from antilab.results.summary import Report, summarise_folder
+from antilab.results.corrections import Corrections
+from antilab.results.result import Reading
+from antilab.results.summary import Report, summarise, summarise_folders
+from antilab.settings.base import as_list
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+    from numpy.typing import NDArray
+
+Place = str | os.PathLike[str]
 
 
-def report(out: str | os.PathLike[str] | None = None) -> Report:
-    """The results in an --out folder; by default, the newest under results/."""
-    return summarise_folder(Path(out).expanduser() if out else layout.newest())
+def report(
+    *outs: Place,
+    labels: Place | None = None,
+    set: Mapping[str, float] | Sequence[str] = (),  # noqa: A002 (as --set, and as in Options)
+    anonymise: bool = False,
+    subjects: bool = False,
+) -> Report:
+    """Every measure of the tests in these --out folders; by default, of the newest under results/.
+
+    `labels` is a file of corrected labels, and `set` changes weights under `scoring`.
+    """
+    changes = [f"{key}={value}" for key, value in set.items()] if isinstance(set, Mapping) else as_list(set)
+    reading = Reading(True, Corrections(_path(labels)) if labels else None, changes, anonymise)
+    found = summarise_folders([_path(out) for out in outs if out] or [layout.newest()], reading)
+    if subjects:
+        _add_subjects(found)
+    return found
+
+
+def compare(*outs: Place, **reading: Any) -> Report:
+    """As `report`, but there must be something to compare."""
+    found = report(*outs, **reading)
+    if len(found.results) < 2:
+        raise InputError(f"{found.out} has the results of one filter. Name the --out folder of another test too.")
+    return found
+
+
+def save(
+    results: Report,
+    *,
+    html: Place | None = None,
+    csv: Place | None = None,
+    trec: Place | None = None,
+    figures: Place | None = None,
+    tables: Place | None = None,
+    force: bool = False,
+) -> list[Path]:
+    """Write the files that `antilab report` does, and return their paths. `figures` and `tables` are folders."""
+    from antilab.report import export
+
+    files: dict[Path, bytes] = {}
+    results = _detailed(results)
+    if html or figures:
+        from antilab.report.figures import all_figures
+        from antilab.report.page import page
+
+        drawn = all_figures(results)
+        if html:
+            files[_path(html)] = page(results, drawn).encode()
+        for one in drawn if figures else ():
+            files |= {_path(figures or "") / f"{one.name}.{form}": one.render(form) for form in ("svg", "pdf")}
+    if csv:
+        files[_path(csv)] = export.results_csv(results).encode()
+    if tables:
+        files |= export.table_files(results, _path(tables))
+    if trec:
+        files |= export.trec_files(results, _path(trec))
+    export.write_files(files, force)
+    return list(files)
+
+
+def figures(results: Report) -> dict[str, "Figure"]:
+    """The report's matplotlib figures, by the names of their files."""
+    from antilab.report.figures import all_figures
+
+    return {one.name: one.drawing for one in all_figures(_detailed(results))}
+
+
+def arrays(results: Report) -> dict[str, "NDArray[Any]"]:
+    """A numpy array for each attribute of the logs, with an entry for each delivery."""
+    from antilab.results.arrays import arrays_of
+
+    return arrays_of(results)
+
+
+def frame(results: Report) -> "pandas.DataFrame":
+    """`arrays` as a data frame."""
+    return _data_frame(arrays(results))
+
+
+def rates_frame(results: Report) -> "pandas.DataFrame":
+    """A row for each result, with the columns of --csv."""
+    from antilab.report.tables import flat
+
+    return _data_frame(flat(_detailed(results)))
+
+
+def _data_frame(data: Any) -> "pandas.DataFrame":
+    try:
+        import pandas
+    except ImportError:
+        raise InputError("A data frame needs pandas. Install it, or antilab[pandas]; `arrays` needs neither.") from None
+    return pandas.DataFrame(data)
+
+
+def _detailed(results: Report) -> Report:
+    """The report that ends a test has only the rates, so the same logs are read again for the rest."""
+    if results.detailed:
+        return results
+    logs = [log for result in results.results for log in result.logs]
+    return summarise(results.out, logs, results.notes, Reading(detailed=True))
+
+
+def _add_subjects(found: Report) -> None:
+    from antilab.corpus.store import find_store
+    from antilab.mail.readable import readable
+
+    for result in found.results:
+        if not result.detail or not result.detail.impact.worst:
+            continue
+        if result.protocol == "gateway":
+            raise InputError("--subjects is not for the gateway: its mail is shown only on its labelling page.")
+        if not (store := find_store(result.headers[0].corpus)):
+            raise InputError(
+                f"--subjects needs the corpus of {result.name}, which is not in this machine's cache. "
+                "Read it with `antilab corpus check --corpus PATH`, as it was tested, and try again."
+            )
+        numbers = {name: number for number, name in enumerate(store.names)}
+        for victim in result.detail.impact.worst:
+            known = victim.source in numbers
+            victim.subject = readable(store.raw(numbers[victim.source])).headers.get("Subject", "") if known else ""
+
+
+def _path(place: Place) -> Path:
+    return Path(place).expanduser()

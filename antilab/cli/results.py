@@ -1,20 +1,86 @@
-"""`report`."""
+"""`report` and `compare`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from antilab.cli.options import options
+from antilab.cli.options import Function, options
 from antilab.cli.summary import conclude, requirements
+from antilab.cli.terminal import say
+
+if TYPE_CHECKING:
+    from antilab.results.summary import Report
+
+_FILES = {
+    "html": ("FILE", "Write the whole report as one page that works offline."),
+    "csv": ("FILE", "Write a row of unrounded figures for each result."),
+    "trec": ("FILE", "Write TREC result lines; several logs get a file each, named after FILE."),
+    "figures": ("DIR", "Write each figure as SVG and PDF."),
+    "tables": ("DIR", "Write each table as CSV, Markdown and LaTeX."),
+}
+_MOST_NAMED = 4
+
+
+def _reporting(function: Function) -> Function:
+    decorators = [
+        *(click.option(f"--{name}", metavar=what, help=text) for name, (what, text) in _FILES.items()),
+        click.option("--force", is_flag=True, help="Replace those files where they are there already."),
+        click.option("--labels", metavar="FILE", help="Rescore with corrected labels: lines of LABEL SOURCE."),
+        click.option("--set", multiple=True, metavar="KEY=VALUE", help="Change a weight under scoring. Repeatable."),
+        click.option(
+            "--anonymise", "--anonymize", is_flag=True, help="Call the filters A, B, C; the key goes to stderr."
+        ),
+        click.option("--subjects", is_flag=True, help="Show the subjects of the worst false positives."),
+        options("json", "require"),
+    ]
+    for decorator in reversed(decorators):
+        function = decorator(function)
+    return function
 
 
 @click.command()
 @click.argument("out", required=False)
-@options("json", "require")
-def report(out: str | None, as_json: bool, require: tuple[str, ...]) -> None:
-    """Print the results of a test again, from its logs.
+@_reporting
+def report(out: str | None, **given: Any) -> None:
+    """Print every measure of a test, or write its report, from the logs.
 
     OUT is the test's folder; by default, the newest under results/.
     """
     from antilab.api.results import report
 
+    _answer(report, [out] if out else [], every_table=True, **given)
+
+
+@click.command()
+@click.argument("outs", metavar="OUT...", nargs=-1, required=True)
+@_reporting
+def compare(outs: tuple[str, ...], **given: Any) -> None:
+    """Say which filter is better, over one test or several.
+
+    Each OUT is a test's folder, or that of one filter in it. Runs on the same mail are paired.
+    """
+    from antilab.api.results import compare
+
+    _answer(compare, list(outs), every_table=False, **given)
+
+
+def _answer(
+    read: Callable[..., "Report"],
+    outs: list[str],
+    every_table: bool,
+    as_json: bool,
+    require: tuple[str, ...],
+    force: bool,
+    **given: Any,
+) -> None:
+    from antilab.api.results import save
+
     wanted = requirements(require)
-    conclude(report(out), as_json, wanted)
+    places = {name: given.pop(name) for name in _FILES}
+    found = read(*outs, **given)
+    if written := save(found, **places, force=force):
+        more = f" and {len(written) - _MOST_NAMED} more files" * (len(written) > _MOST_NAMED)
+        say(f"Wrote {', '.join(map(str, written[:_MOST_NAMED]))}{more}")
+    conclude(replace(found, detailed=every_table), as_json, wanted)

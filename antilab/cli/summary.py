@@ -68,7 +68,7 @@ def _chosen(report: "Report") -> list[str]:
         names += ["trec", "scores", "impact", "recovery", "apart", "campaigns", "latency"]
     elif report.results[0].is_replay:
         names += ["trec"]
-    else:
+    elif report.results[0].protocol == "gateway":
         names += ["scores", "latency"]
     return [*names, "differences", *["shared-errors"] * (report.detailed or not report.results[0].point)]
 

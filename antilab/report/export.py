@@ -1,0 +1,77 @@
+"""A report's files. None replaces a different file unless the user says so."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+from antilab.errors import InputError
+from antilab.report import cells, tables
+from antilab.results import layout
+from antilab.results.corrections import Corrections
+from antilab.results.counts import UNDECIDED, Messages, column, count_run, is_scored
+from antilab.results.summary import Report
+
+_TABLE_FORMS = {"csv": cells.as_csv, "md": cells.as_markdown, "tex": cells.as_latex}
+_IN_A_PATH = "/#:,@+"  # anything else but letters and digits is %-encoded: a space or = would end the field
+
+
+def results_csv(report: Report) -> str:
+    rows = tables.flat(report)
+    head = list({name: 0 for row in rows for name in row})
+    return cells.csv_text([head, *([row.get(name) for name in head] for row in rows)])
+
+
+def table_files(report: Report, folder: Path) -> dict[Path, bytes]:
+    return {
+        folder / f"{name}.{suffix}": form(table).encode()
+        for name, table in tables.all_tables(report).items()
+        for suffix, form in _TABLE_FORMS.items()
+    }
+
+
+def trec_files(report: Report, path: Path) -> dict[Path, bytes]:
+    """TREC's tools take one pass of one filter to a file, so several logs get numbered files beside `path`."""
+    corrections = Corrections(report.corrections) if report.corrections else None
+    files = {}
+    for result in report.results:
+        for log, header in zip(result.logs, result.headers, strict=True):
+            marks = [layout.folder_name(result.name)] * (len(report.results) > 1) + [str(header.seed)] * (
+                result.runs > 1
+            )
+            files[path.with_stem("-".join([path.stem, *marks]))] = _trec(log, corrections)
+    return files
+
+
+def _trec(log: Path, corrections: Corrections | None) -> bytes:
+    parts: list[bytes] = []
+
+    def add(messages: Messages) -> None:
+        sources, scores = (column(messages.elements, name) for name in (b"source", b"score"))
+        truths = corrections.apply(sources, messages.truths) if corrections else messages.truths
+        lines = (
+            f"{quote(source, safe=_IN_A_PATH)} judge={'spam' if truth == 'spam' else 'ham'} "
+            f"class={'spam' if verdict == 'spam' else 'ham'} score={score or int(verdict == 'spam')}\n"
+            for source, truth, verdict, score, scored in zip(
+                sources, truths, messages.verdicts, scores, messages.scored, strict=True
+            )
+            if is_scored(scored) and truth not in UNDECIDED
+        )
+        parts.append("".join(lines).encode())
+
+    count_run(log, add)
+    return b"".join(parts)
+
+
+def write_files(files: Mapping[Path, bytes], force: bool) -> None:
+    """All are checked before any is written."""
+    for path, content in files.items():
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Give the name of a file.")
+        if not force and path.is_file() and path.stat().st_size and path.read_bytes() != content:
+            raise InputError(f"{path} is there already, and is left as it is. Choose another name, or add --force.")
+    for path, content in files.items():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None

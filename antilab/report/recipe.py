@@ -1,0 +1,85 @@
+"""All that is needed to repeat a test, from what was saved with it."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from antilab.results import layout, saved
+from antilab.results.result import Result
+from antilab.results.summary import Report
+
+# These name machines, keys and accounts, and change no log.
+_PRIVATE = ("ssh", "gateway")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    facts: dict[str, str]
+    command: str
+    settings: str  # as YAML; nothing if they were not kept
+
+
+def recipes(report: Report) -> list[Recipe]:
+    tests: dict[Path | None, list[Result]] = {}
+    for result in report.results:
+        test = saved.nearest(result.logs[0], layout.TEST)
+        tests.setdefault(test or result.logs[0], []).append(result)
+    return [_recipe(results, bool(report.aliases)) for results in tests.values()]
+
+
+def _recipe(results: Sequence[Result], anonymous: bool) -> Recipe:
+    first = results[0]
+    test = saved.nearest(first.logs[0], layout.TEST)
+    identity = saved.read_json(test).get("identity", {}) if test else {}
+    seeds = sorted({header.seed for result in results for header in result.headers})
+    facts = {
+        "antilab": str(identity.get("antilab", "not recorded")),
+        "protocol": first.protocol,
+        "seeds": ", ".join(f"{run.start} to {run[-1]}" if len(run) > 1 else str(run.start) for run in _ranges(seeds)),
+        "corpus digest": first.headers[0].corpus or "not recorded",
+    }
+    packages = {} if anonymous else identity.get("filters", {})
+    for name, result in {result.filter: result for result in results}.items():
+        if package := packages.get(name):
+            params = [
+                f"{key}={value}" for key, value in package["params"].items() if f"params.{key}" not in result.point
+            ]
+            facts[f"filter {name}"] = "; ".join(
+                filter(None, [result.version, f"package {package['package']}", *params])
+            )
+    hidden = (*_PRIVATE, *("filter", "params") * anonymous)
+    settings = _settings(test.with_name(layout.SETTINGS), hidden) if test else ""
+    if first.protocol == "gateway":
+        del facts["seeds"]
+        return Recipe(facts, "", settings)
+    return Recipe(facts, "\n".join(shlex.join(_command(results, run)) for run in _ranges(seeds)), settings)
+
+
+def _ranges(seeds: Sequence[int]) -> list[range]:
+    known = set(seeds)
+    starts, ends = ([seed for seed in seeds if seed + step not in known] for step in (-1, 1))
+    return [range(start, end + 1) for start, end in zip(starts, ends, strict=True)]
+
+
+def _command(results: Sequence[Result], seeds: range) -> list[str]:
+    first, count = results[0], str(len(seeds))
+    if first.point:
+        swept = [f"{key}={','.join(dict.fromkeys(one.point[key] for one in results))}" for key in first.point]
+        words = ["sweep", *swept, "--runs", count]
+    else:
+        words = ["replay", first.protocol, "--runs", count] if first.is_replay else ["runs", count]
+    if any(result.told_truth for result in results):
+        words += ["--command", "COMMAND"]
+    return ["antilab", *words, "--seed", str(seeds.start), "--config", layout.SETTINGS, "--out", "again"]
+
+
+def _settings(path: Path, hidden: Sequence[str]) -> str:
+    try:
+        settings = dict(yaml.safe_load(path.read_bytes()))
+    except (OSError, ValueError, TypeError, yaml.YAMLError):
+        return ""
+    shown = {name: value for name, value in settings.items() if name not in hidden}
+    return yaml.safe_dump(shown, sort_keys=False, allow_unicode=True)

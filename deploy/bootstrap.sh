@@ -5,7 +5,7 @@ exec 2>&1
 usable='import ctypes, ssl, sys, zlib; sys.exit(sys.version_info < (3, 11))'
 python=$(for python in $pythons; do "$python" -I -S -c "$usable" > /dev/null 2>&1 && echo "$python" && break; done)
 if [ -z "$python" ]; then
-    echo "it needs Python 3.11 or later, and has $(python3 -V 2> /dev/null || echo no python3) (tried $pythons)."
+    echo "it has no Python 3.11 or later (tried $pythons)."
     echo "Install one, or add python=PATH to its line in the machine list"
     exit 1
 fi

@@ -9,7 +9,7 @@ from typing import Any
 
 from antilab.cluster.channel import pack
 from antilab.cluster.jobs import Job, Parted
-from antilab.cluster.station import Ending, Station
+from antilab.cluster.station import Ending, Launch, Station
 from antilab.cluster.zygote import Crash, Order, result_of
 
 _GRACE = 10  # seconds for agents to stop what they started, once their job is done
@@ -52,13 +52,14 @@ class Attempt:
 
     def _start(self, station: Station, order: Order) -> _Part:
         part = _Part(station, os.urandom(8).hex())
-        station.start(
+        launch = Launch(
             part.name,
             pack(order),
             not self._crew,  # a crew must start together, whatever else a worker's threads are doing
             lambda value: self._post(self, partial(self._hear, part, value)),
             lambda ending: self._post(self, partial(self._end, part, ending)),
         )
+        station.start(launch)
         self._parts.append(part)
         return part
 

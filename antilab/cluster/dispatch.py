@@ -8,7 +8,7 @@ import itertools
 import queue
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,6 +50,8 @@ class Dispatcher:
         self._events: queue.SimpleQueue[tuple[Attempt, Callable[[], None]]] = queue.SimpleQueue()
         self._tickets: dict[Attempt, _Ticket] = {}
         self._load: dict[Station, list[Attempt]] = {}
+        self._taken: Counter[Station] = Counter()
+        self._window = 64 + 2 * sum(self.slots.values())
         self._faults: Counter[Station] = Counter()
         self._slow: set[Station] = set()
         self._waiting: deque[_Ticket] = deque()
@@ -99,51 +101,51 @@ class Dispatcher:
     def _tick(self) -> None:
         for attempt in self._tickets:
             attempt.tick()
+        while self._waiting and self._waiting[0].sort and not self._able(self._waiting[0]):
+            self._waiting.popleft()
         self._fill()
         if not self._waiting:
             self._back_up_stragglers()
         elif not self._tickets and all(station.problem for station in self.stations):
             raise none_left(self.stations, "No machine is left to finish the test.")
 
-    def _free(self) -> list[Station]:
-        return [s for s in self.stations if s.ready and sum(a.station is s for a in self._on(s)) < s.slots]
-
     def _on(self, station: Station) -> list[Attempt]:
+        """Those with any part on it. Only a job itself takes a slot, not its agents."""
         return self._load.setdefault(station, [])
+
+    def _has_room(self, station: Station) -> bool:
+        return station.ready and self._taken[station] < station.slots
 
     def _fill(self) -> None:
         """Among the next few jobs, those whose home has room go first; then any machine takes any."""
-        if not (free := self._free()):
-            return
-        window = list(itertools.islice(self._waiting, 64 + 2 * sum(self.slots.values())))
+        free = {station.name: station for station in self.stations if self._has_room(station)}
         for at_home in (True, False):
-            for ticket in list(window):
-                if ticket.sort and not any(s.sort == ticket.sort and not s.problem for s in self.stations):
-                    self._waiting.remove(ticket)
-                    window.remove(ticket)
+            for ticket in list(itertools.islice(self._waiting, self._window)):
+                if not free:
+                    return
+                if at_home and ticket.job.home not in free:
                     continue
-                choice = [station for station in free if not at_home or station.name == ticket.job.home]
-                if crew := self._place(ticket, choice):
+                if crew := self._place(ticket, [free[str(ticket.job.home)]] if at_home else free.values()):
                     self._waiting.remove(ticket)
-                    window.remove(ticket)
                     self._start(ticket, crew)
-                    if not (free := self._free()):
-                        return
+                    if not self._has_room(crew[0]):
+                        del free[crew[0].name]
 
-    def _place(self, ticket: _Ticket, free: Sequence[Station]) -> list[Station]:
+    def _able(self, ticket: _Ticket) -> list[Station]:
+        return [s for s in self.stations if not s.problem and (not ticket.sort or ticket.sort == s.sort)]
+
+    def _place(self, ticket: _Ticket, free: Iterable[Station]) -> list[Station]:
         """The job's station, then those of its other agents; nothing if it must wait."""
-        if not free:
-            return []
-        job = ticket.job
-        able = [s for s in self.stations if not s.problem and ticket.sort in (None, s.sort)]
+        job, able = ticket.job, self._able(ticket)
         crew = [s for s in able if job.span is None or s.name in job.span] if job.agent else []
-        if crew[1:]:  # agents call their job, and the master may be out of their reach
-            able = [station for station in crew if not station.machine.is_local]
-        able = [station for station in able if station not in ticket.failed_on] or able
-        if all(station.ready and self._fits(ticket, station) for station in crew):
-            for station in sorted(set(free) & set(able), key=self._preference):
-                if self._fits(ticket, station):
-                    return [station, *(other for other in crew if other is not station)]
+        if not all(station.ready and self._fits(ticket, station) for station in crew):
+            return []
+        if crew:  # agents call their job, and the master may be out of their reach
+            able = [station for station in crew if not station.machine.is_local] or crew
+        choice = (set(able) - ticket.failed_on or set(able)).intersection(free)
+        for station in sorted(choice, key=self._preference):
+            if self._fits(ticket, station):
+                return [station, *(other for other in crew if other is not station)]
         return []
 
     def _preference(self, station: Station) -> tuple[bool, float, str]:
@@ -162,13 +164,14 @@ class Dispatcher:
     def _start(self, ticket: _Ticket, stations: Sequence[Station]) -> None:
         attempt = Attempt(ticket.job, stations, lambda *event: self._events.put(event))
         self._tickets[attempt] = ticket
+        self._taken[attempt.station] += 1
         ticket.attempts.append(attempt)
         for station in stations:
             self._on(station).append(attempt)
 
     def _back_up_stragglers(self) -> None:
         """With nothing left to start, an idle machine repeats a job that is long overdue."""
-        if not self._lengths or not (free := self._free()):
+        if not self._lengths or not (free := list(filter(self._has_room, self.stations))):
             return
         usual = sorted(self._lengths)[len(self._lengths) // 2]
         for attempt, ticket in list(self._tickets.items()):
@@ -179,11 +182,12 @@ class Dispatcher:
                 others = [station for station in free if station is not attempt.station]
                 if crew := self._place(ticket, others):
                     self._start(ticket, crew)
-                    free = self._free()
+                    free = list(filter(self._has_room, free))
 
     def _settle(self, attempt: Attempt) -> bool:
         """Whether the attempt gave the job's result."""
         ticket = self._tickets.pop(attempt)
+        self._taken[attempt.station] -= 1
         for station in attempt.stations:
             self._on(station).remove(attempt)
         if attempt.abandoned:
@@ -208,7 +212,8 @@ class Dispatcher:
     def _blame(self, ticket: _Ticket, station: Station, error: BaseException) -> None:
         title = ticket.job.title
         if not isinstance(error, Crash | MachineError):
-            raise error
+            named = isinstance(error, AntilabError) and not station.machine.is_local
+            raise type(error)(f"On {station.name}: {error}") if named else error
         ticket.failed_on.add(station)
         if isinstance(error, Crash):
             ticket.crashes += 1

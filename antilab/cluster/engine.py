@@ -19,7 +19,7 @@ from antilab.cluster.channel import pack
 from antilab.cluster.depot import printable
 from antilab.cluster.host import MACHINE_PATIENCE, MASTER_PATIENCE
 from antilab.cluster.parcels import machine_side
-from antilab.cluster.station import Ending, Lost
+from antilab.cluster.station import Ending, Launch, Lost
 from antilab.cluster.worker import DASK_SETTINGS
 from antilab.cluster.zygote import Crash
 from antilab.errors import AntilabError, InputError, MachineError
@@ -209,30 +209,23 @@ class Stay:
                 self._spawn(self._at_once("renew"))
         self._on_failure(MachineError("its worker stopped answering"))
 
-    def start(
-        self,
-        name: str,
-        order: bytes,
-        takes_slot: bool,
-        note: Callable[[Any], None],
-        done: Callable[[Ending], None],
-    ) -> None:
+    def start(self, launch: Launch) -> None:
         async def work() -> Ending:
             try:
-                ending = await self._as_task("work", name, order, takes_slot)
+                ending = await self._as_task("work", launch.name, launch.order, launch.takes_slot)
             except (KilledWorker, OSError):
                 await asyncio.sleep(2)  # a resident may be about to say why
                 raise
             return ending if isinstance(ending, int) else await asyncio.to_thread(zlib.decompress, ending)
 
         def finish(future: Future[Ending]) -> None:
-            del self._notes[name]
+            del self._notes[launch.name]
             try:
-                done(self._wait(future))
+                launch.done(self._wait(future))
             except AntilabError as error:
-                done(error)
+                launch.done(error)
 
-        self._notes[name] = note
+        self._notes[launch.name] = launch.note
         self._spawn(work()).add_done_callback(finish)
 
     def cancel(self, name: str) -> None:

@@ -17,6 +17,8 @@ from antilab.errors import AntilabError
 if TYPE_CHECKING:
     from antilab.settings.ssh import Ssh
 
+_SOCKETS = 30  # on the master, for each machine, with room to spare
+
 
 @dataclass(frozen=True)
 class Fleet:
@@ -138,8 +140,8 @@ def _far_stations(
     from antilab.cluster.provision import Supplier
     from antilab.cluster.ssh import Dialer
 
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # a machine takes about ten sockets
+    files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(files + _SOCKETS * len(fleet.machines), most), most))
     shared = remote.Shared(Supplier(assets, preload), fleet.ssh.directory, fleet.jobs, fleet.scheduler, fleet.notify)
     stack.callback(shared.close)
     stations: list[Station] = []

@@ -92,6 +92,15 @@ def describe_exit(status: int) -> str:
     return f"was ended by signal {-status} ({signal.strsignal(-status)})"
 
 
+def check_stuck(status: int) -> None:
+    """SIGVTALRM is how work ends itself as a last resort. Another try would end the same way."""
+    if status == -signal.SIGVTALRM:
+        raise AntilabError(
+            "The filter gave no answer, and could not be interrupted: it is stuck in C code, or catches "
+            "BaseException. With `interface: stream` such a call is only an error, and the test goes on."
+        )
+
+
 def outcome_of(work: Callable[[], Any]) -> bytes:
     """The result of the work, or its failure, for `unwrap` in another process."""
     try:
@@ -204,14 +213,18 @@ def run_guarded(function: Callable[[Path], Result]) -> Result:
     """`function(scratch)` in a forked copy of this process, for work that is not a job.
 
     Whatever it starts, and its scratch folder, end with it or with this process. It keeps our standard
-    streams, and is passed SIGINT, SIGTERM and SIGHUP. Its result must be picklable; an `AntilabError`,
-    `KeyboardInterrupt` or `SystemExit` is raised again here. Call it from the main thread.
+    streams and signal handlers, and is passed SIGINT, SIGTERM and SIGHUP. Its result must be picklable; an
+    `AntilabError`, `KeyboardInterrupt` or `SystemExit` is raised again here. Call it from the main thread.
     """
     scratch = scratch_path()
     lifeline, far_lifeline = socket.socketpair()
     data, far_data = socket.socketpair()
 
+    handlers = {number: signal.getsignal(number) for number in _STOPPING}
+
     def call() -> Result:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
         scratch.mkdir(mode=0o700)
         return function(scratch)
 
@@ -233,13 +246,15 @@ def run_guarded(function: Callable[[Path], Result]) -> Result:
         stack.callback(os.waitpid, pid, 0)
         stack.enter_context(lifeline)
         stack.enter_context(data)
-        for number in _STOPPING:
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                stack.callback(signal.signal, number, signal.signal(number, pass_on))
+        for number, handler in handlers.items():
+            signal.signal(number, pass_on)
+            stack.callback(signal.signal, number, handler)
         try:
             outcome = Channel(data).recv_bytes()
         except EOFError:
-            raise AntilabError(f"The process that did the work {describe_exit(exit_status(lifeline))}.") from None
+            status = exit_status(lifeline)
+            check_stuck(status)
+            raise AntilabError(f"The process that did the work {describe_exit(status)}.") from None
         exit_status(lifeline)
     result: Result = unwrap(outcome)
     return result

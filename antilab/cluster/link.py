@@ -21,7 +21,7 @@ from antilab.cluster.zygote import Crash
 from antilab.errors import AntilabError, MachineError
 
 _BROKEN = (OSError, EOFError, paramiko.SSHException)
-_LOGIN_TIMEOUT = 60  # seconds of silence from a login shell
+_LOGIN_TIMEOUT = 60  # seconds
 _MAX_BANNER = 1 << 20
 
 
@@ -42,12 +42,17 @@ class Link:
         self._answers: queue.SimpleQueue[tuple[Any, str | None]] = queue.SimpleQueue()
         self._over = threading.Event()
         self._listeners: list[socket.socket] = []
+        deadline = threading.Timer(_LOGIN_TIMEOUT, connection.close)  # not all of paramiko's waits have one
+        deadline.daemon = True
+        deadline.start()
         try:
             self._session: paramiko.Channel = connection.create_session()
             self._boot(python, directory)
         except BaseException as error:
             connection.close()
             raise MachineError(_reason(error)) if isinstance(error, _BROKEN) else error from None
+        finally:
+            deadline.cancel()
         self._session.settimeout(MASTER_PATIENCE)
         self._listener = _start(self._listen)
         _start(self._beat)
@@ -58,7 +63,6 @@ class Link:
         usual = [f"python{facts()['python']}", "python3", *(f"python3.{minor}" for minor in range(11, 16))]
         pythons = shlex.quote(python or " ".join(dict.fromkeys(usual)))
         script = (places.shipped("deploy") / "bootstrap.sh").read_text()
-        self._session.settimeout(_LOGIN_TIMEOUT)
         self._session.exec_command("exec sh")
         self._session.sendall(f"pythons={pythons} hello={hello}; echo $hello begins\n{script}".encode())
         said = b""
@@ -66,7 +70,9 @@ class Link:
             if not (more := self._session.recv(4096)) or len(said) > _MAX_BANNER:
                 _, began, last = said.decode(errors="replace").rpartition(f"{hello} begins")
                 reason = printable(" ".join(last.split())[-400:])
-                raise MachineError(reason if began else f"its login shell did not run sh, and said: {reason}")
+                raise MachineError(
+                    reason if began and reason else f"its login did not get as far as Python: {reason!r}"
+                )
             said += more
         package, (loader, names) = machine_side()
         start = f"\nsys.modules[{package + '.cluster.resident'!a}].main({directory!a})"
@@ -81,8 +87,8 @@ class Link:
     def _listen(self) -> None:
         failure: AntilabError
         try:
-            while not isinstance(message := self._channel.recv(), str):
-                if message is not None:
+            while not isinstance(message := self._channel.recv(), str) or self._over.is_set():
+                if isinstance(message, tuple):
                     self._answers.put(message)
             failure = Crash(message)
         except _BROKEN as error:

@@ -13,7 +13,7 @@ from antilab.cluster.link import Link
 from antilab.cluster.machines import Machine
 from antilab.cluster.provision import Supplier
 from antilab.cluster.ssh import Dialer
-from antilab.cluster.station import Ending, Station
+from antilab.cluster.station import Launch, Station
 from antilab.errors import AntilabError, MachineError
 
 if TYPE_CHECKING:
@@ -87,16 +87,9 @@ class _DaskStation(Station):
             self._shared.notify(f"Lost {self.name}: {failure}. Its jobs will run again.")
         return was_ready
 
-    def start(
-        self,
-        name: str,
-        order: bytes,
-        takes_slot: bool,
-        note: Callable[[Any], None],
-        done: Callable[[Ending], None],
-    ) -> None:
+    def start(self, launch: Launch) -> None:
         assert self._stay
-        self._stay.start(name, order, takes_slot, note, done)
+        self._stay.start(launch)
 
     def cancel(self, name: str) -> None:
         assert self._stay

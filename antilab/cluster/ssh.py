@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import threading
+import time
 from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
@@ -24,6 +25,7 @@ from antilab.settings.ssh import Ssh
 
 _TIMEOUT = 15  # seconds to connect, unless ssh_config has a ConnectTimeout
 _MAX_HOPS = 10
+_AT_HOP = "at the jump host"
 
 logging.getLogger("paramiko").addHandler(logging.NullHandler())  # or it prints tracebacks
 
@@ -42,6 +44,7 @@ class Dialer:
         # Lazy, and with a blank ssh_config: Fabric's own reading of it misses Include, and trusts any hop.
         self._fabric = fabric.Config(ssh_config=paramiko.SSHConfig(), lazy=True)
         self._hops: dict[tuple[str, ...], fabric.Connection] = {}
+        self._hop_failures: dict[tuple[str, ...], tuple[float, AntilabError]] = {}
         self._hop_locks: dict[tuple[str, ...], threading.Lock] = defaultdict(threading.Lock)
 
     def connect(self, machine: Machine) -> fabric.Connection:
@@ -123,15 +126,20 @@ class Dialer:
     def _hop(self, route: tuple[str, ...], depth: int) -> fabric.Connection:
         if depth > _MAX_HOPS:
             raise InputError("its ProxyJump goes round in a circle. Give the jump host `ProxyJump none`")
+        asked = time.monotonic()
         with self._hop_locks[(str(depth), *route)]:
+            when, failure = self._hop_failures.get(route, (0, None))
+            if failure and when > asked:  # or each machine behind a dead hop would wait for it in turn
+                raise failure
             if route not in self._hops or not self._hops[route].is_connected:
                 earlier = ["-J", ",".join(route[:-1])] if route[:-1] else []
                 try:
                     self._hops[route] = self._connect([*earlier, "--", _as_url(route[-1])], depth)
                 except AntilabError as error:
-                    if depth > 1:
-                        raise
-                    raise type(error)(f"at the jump host {route[-1]}: {error}") from None
+                    named = str(error).startswith(_AT_HOP)
+                    failure = error if named else type(error)(f"{_AT_HOP} {route[-1]}: {error}")
+                    self._hop_failures[route] = time.monotonic(), failure
+                    raise failure from None
             return self._hops[route]
 
 

@@ -4,6 +4,7 @@ import abc
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,6 +20,17 @@ Ending = bytes | int | Exception  # see `zygote.result_of`
 
 class Lost(MachineError):
     """The station went away. It has told the user so itself."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One process to run. Its callbacks may come from any thread."""
+
+    name: str
+    order: bytes
+    takes_slot: bool
+    note: Callable[[Any], None]
+    done: Callable[[Ending], None]  # called once, whatever happens
 
 
 class Station(abc.ABC):
@@ -64,15 +76,7 @@ class Station(abc.ABC):
         self.ready = True
 
     @abc.abstractmethod
-    def start(
-        self,
-        name: str,
-        order: bytes,
-        takes_slot: bool,
-        note: Callable[[Any], None],
-        done: Callable[[Ending], None],
-    ) -> None:
-        """`done` is called once, whatever happens, and from any thread."""
+    def start(self, launch: Launch) -> None: ...
 
     @abc.abstractmethod
     def cancel(self, name: str) -> None: ...
@@ -105,17 +109,10 @@ class LocalStation(Station):
             for asset in self._wanted
         }
 
-    def start(
-        self,
-        name: str,
-        order: bytes,
-        takes_slot: bool,
-        note: Callable[[Any], None],
-        done: Callable[[Ending], None],
-    ) -> None:
+    def start(self, launch: Launch) -> None:
         def run() -> None:
-            ending, problem = self._host.answer("run", name, order, note)
-            done(ending if problem is None else MachineError(problem))
+            ending, problem = self._host.answer("run", launch.name, launch.order, launch.note)
+            launch.done(ending if problem is None else MachineError(problem))
 
         threading.Thread(target=run, daemon=True).start()
 

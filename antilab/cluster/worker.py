@@ -48,6 +48,7 @@ async def _serve(resident: Channel, options: dict[str, Any]) -> None:
         host="127.0.0.1",
         protocol="tls",
         dashboard_address="127.0.0.1:0",
+        death_timeout=120,
         memory_limit=0,
         data={},
         **options,

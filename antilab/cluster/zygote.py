@@ -52,6 +52,7 @@ class Order:
 
 def result_of(ending: bytes | int | Exception) -> Any:
     if isinstance(ending, int):
+        guard.check_stuck(ending)
         raise Crash(f"its process {guard.describe_exit(ending)}")
     if isinstance(ending, Exception):
         raise ending

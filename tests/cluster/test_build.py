@@ -79,7 +79,7 @@ def test_build_goes_on_past_bad_machines_and_says_why(hosts, tmp_path):
         "cannot connect to 10.77.0.99 port 22: No route to host",
         "it accepted no key for the user nobody-here. Set ssh.identity, or use ssh-copy-id",
     ]
-    assert problems[5].startswith("it needs Python 3.11 or later")
+    assert problems[5].startswith("it has no Python 3.11 or later")
     hosts[2].run("rm /run/broken")
     hosts.list("host3")
     assert build(hosts.fleet(), [asset])[0].problem is None
@@ -148,7 +148,9 @@ def test_two_users_and_two_tests_share_machines_and_a_folder(hosts):
 
 def test_machines_that_would_change_results_are_left_out(hosts):
     hosts[1].run("echo 'PRETTY_NAME=\"Other Linux\"' > /run/release; mount --bind /run/release /etc/os-release")
+    hosts.list("host1:23", "host1", "host2", "host3")
     with open_executor(hosts.fleet(jobs=1), [], work.MODULES) as executor:
+        assert hosts.notices.pop().startswith("Going on without host1:23")
         assert results(executor, [job(work.echo, 1, essence=str, kind="portable")]) == [1]
         assert hosts.notices == []
         results(executor, [job(work.chance, essence=bytes, kind="random")])

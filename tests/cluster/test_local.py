@@ -80,6 +80,7 @@ def test_guarded_work_keeps_stdout_and_returns_its_result():
         ("input", InputError, "^as planned$"),
         ("bug", RuntimeError, "ZeroDivisionError: as planned"),
         ("kill", AntilabError, "the job failed 3 times. .* signal 9"),
+        ("stuck", AntilabError, "^The filter gave no answer"),
         ("exit", AntilabError, r"the job failed 3 times. .* exit\(0\)"),
         ("machine", AntilabError, "No machine is left.*\n  localhost: as planned"),
     ],

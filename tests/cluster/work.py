@@ -67,8 +67,8 @@ def span(workplace, seconds):
 
 
 def fail(workplace, how):
-    if how == "kill":
-        os.kill(os.getpid(), signal.SIGKILL)
+    if how in ("kill", "stuck"):
+        os.kill(os.getpid(), signal.SIGKILL if how == "kill" else signal.SIGVTALRM)
     if how == "exit":
         sys.exit(0)
     raise {"input": InputError, "machine": MachineError, "bug": ZeroDivisionError}[how]("as planned")

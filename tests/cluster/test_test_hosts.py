@@ -1,0 +1,34 @@
+import os
+import subprocess
+
+import psutil
+
+from antilab.places import shipped
+from tests.hosts import wait_until
+
+SCRIPT = ["bash", shipped("deploy") / "test-hosts"]
+
+
+def test_hosts_have_no_route_out_and_vanish_with_the_command(hosts):
+    """The fixture's hosts run at the same time, at the same addresses."""
+    command = "ssh host2 'hostname; ip route; touch /tmp/mark'; echo done; exec sleep 600"
+    as_sudo = {**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534", "SUDO_USER": "nobody"}
+    with subprocess.Popen([*SCRIPT, "2", "sh", "-c", command], stdout=subprocess.PIPE, cwd="/", env=as_sudo) as hub:
+        try:
+            said = [line.split()[0] for line in iter(hub.stdout.readline, b"done\n")]
+            started = psutil.Process(hub.pid).children(recursive=True)
+            assert [each.username() for each in started if each.cmdline() == ["sleep", "600"]] != ["root"]
+        finally:
+            hub.kill()
+    assert said == [b"host2", b"10.77.0.0/24"]
+    assert len(started) > 4
+    wait_until(lambda: not any(map(alive, started)))
+    assert not hosts[1].path("/tmp/mark").exists()
+    assert not os.path.exists("/run/test-hosts")
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

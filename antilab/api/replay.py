@@ -1,24 +1,21 @@
 """`replay`: one stream of mail through each filter."""
 
-import os
-import shlex
-import tempfile
+import re
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Unpack, get_args
-
-import yaml
 
 from antilab.api.options import Options, notify_of, seeds_of, settings_of, study_of
 from antilab.errors import InputError
-from antilab.filters.package import MANIFEST
+from antilab.replay import told
 from antilab.replay.passes import run_replay
-from antilab.replay.plan import FOLDED, Protocol
+from antilab.replay.plan import FOLDED, Protocol, categories_of
 from antilab.results.summary import Report
 from antilab.settings.base import as_list
 from antilab.settings.document import Document
 from antilab.settings.schema import Settings
+
+_NO_FILTER: dict[str, object] = {"filter": (), "params": {}}
 
 
 def replay(
@@ -49,22 +46,16 @@ def replay(
     settings = _settings(
         options, {"order": order, "folds": folds, "delay": delay, "noise": noise, "pretrain": pretrain}
     )
-    if command is not None:
-        with tempfile.TemporaryDirectory() as folder:
-            _write_package(Path(folder), command)
-            filters = (*(settings.filter if options.get("filter") else ()), folder)
-            study = study_of(options, settings.model_copy(update={"filter": filters}))
-        return run_replay(replace(study, settings=settings), protocol, seeds)
-    return run_replay(study_of(options, settings), protocol, seeds)
+    if command is None:
+        return run_replay(study_of(options, settings), protocol, seeds)
 
-
-def _write_package(folder: Path, command: str) -> None:
-    """The command runs where the user stands, on the machines that have that folder."""
-    if not command.strip():
-        raise InputError("--command is empty. Give the command that MAILTOE_FILTER would hold.")
-    line = f"cd {shlex.quote(os.getcwd())} 2>/dev/null; {command}"
-    manifest = {"name": "command", "interface": "mailtoe", "self_training": True, "command": line}
-    (folder / MANIFEST).write_text(yaml.safe_dump(manifest))
+    study = study_of(options, settings if options.get("filter") else settings.model_copy(update=_NO_FILTER))
+    if any(one.name.casefold() == told.NAME for one in study.filters):
+        raise InputError(f'Results call --command "{told.NAME}". Give the filter of that name another.')
+    # The corpus reads notspam as ham, but a command that was written for mailtoe knows it by the first name.
+    notspam = any(re.match(r"\s*notspam=", spec, re.IGNORECASE) for spec in settings.corpus.path)
+    chosen = told.package(command, categories_of(study.store), {"ham": "notspam"} if notspam else {})
+    return run_replay(replace(study, settings=settings, filters=[*study.filters, chosen]), protocol, seeds, chosen)
 
 
 def _settings(options: Options, overrides: Mapping[str, Any]) -> Settings:

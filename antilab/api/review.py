@@ -22,6 +22,7 @@ from antilab.results import layout
 from antilab.results.reader import Header, read_batches
 from antilab.settings.document import Document
 from antilab.settings.schema import Settings
+from antilab.testbed.runs import PROTOCOL, read_model
 from antilab.world.compose import Composer
 from antilab.world.plan import make_plan
 
@@ -54,8 +55,12 @@ def review(
     seed: int | None = None,
     to: Place | None = None,
     corpus: Place | Sequence[Place] = (),
+    model: Place | None = None,
 ) -> list[Review]:
-    """Copy the scored messages with this truth and verdict into a folder for each filter, under `to` or OUT/review."""
+    """Copy the scored messages with this truth and verdict into a folder for each filter, under `to` or OUT/review.
+
+    `corpus` is needed only if the test's has moved, and `model` only if the test had a `spam.model`.
+    """
     out, truth, verdict = Path(out).expanduser(), labels.normal(truth), labels.normal(verdict)
     specs = tuple(map(str, corpus if isinstance(corpus, list | tuple) else [corpus]))
     logs = _choose(out, [filter] if isinstance(filter, str) else filter, seed)
@@ -74,9 +79,11 @@ def review(
         folder = root / parent.relative_to(top) / layout.folder_name(f"{truth}-as-{verdict}")
         files: dict[Path, None] = {}
         settings = _saved_settings(own[0])
+        if logs[own[0]].protocol == PROTOCOL:
+            settings = _with_model(settings, model)
         for log in (log for log in own if cells[log]):
             store = store_of(logs[log].corpus, specs, settings.corpus.path)
-            recall = _composed if logs[log].protocol == "testbed" else _replayed
+            recall = _composed if logs[log].protocol == PROTOCOL else _replayed
             for name, raw in recall(cells[log], settings, store, logs[log]):
                 files[_keep(root, folder / name, raw)] = None
         reviews.append(Review(logs[own[0]].filter, folder, tuple(files), sum(len(cells[log]) for log in own)))
@@ -86,7 +93,7 @@ def review(
 def _choose(out: Path, filters: Sequence[str], seed: int | None) -> dict[Path, Header]:
     logs = {log: next(read_batches(log)).header for log in layout.find_logs(out)}
     for log, header in logs.items():
-        if header.protocol not in ("testbed", *get_args(Protocol)):
+        if header.protocol not in (PROTOCOL, *get_args(Protocol)):
             raise InputError(f"{log} is not of the testbed or a replay. See live mail with `antilab gateway label`.")
     names = {header.filter.casefold(): header.filter for header in logs.values()}
     for name in filters:
@@ -119,6 +126,16 @@ def _saved_settings(log: Path) -> Settings:
     raise InputError(f"There is no {layout.SETTINGS} above {log}. Give the whole --out folder, as the test left it.")
 
 
+def _with_model(settings: Settings, model: Place | None) -> Settings:
+    """Results may come from anyone, so code that only they name is not run."""
+    if settings.spam.model and not model:
+        raise InputError(
+            f"That test ran the spam model {settings.spam.model}. To run its code again, add --model FILE."
+        )
+    spam = settings.spam.model_copy(update={"model": settings.spam.model and str(model)})
+    return settings.model_copy(update={"spam": spam})
+
+
 def _store(digest: str, given: tuple[str, ...], saved: tuple[str, ...]) -> Store:
     if store := find_store(digest):
         return store
@@ -144,11 +161,11 @@ def _replayed(cell: list[_Logged], settings: Settings, store: Store, header: Hea
 
 
 def _composed(cell: list[_Logged], settings: Settings, store: Store, header: Header) -> Iterator[tuple[str, bytes]]:
-    plan = make_plan(settings, store, header.seed)
+    plan = make_plan(settings, store, header.seed, read_model(settings))
     if plan.digest != header.mail:
         raise InputError(
-            f"The saved settings do not give the mail of run {header.seed}: they were edited, or another version "
-            "of antilab played it. Repeat the test."
+            f"The saved settings do not give the mail of run {header.seed}: they or the spam model were edited, "
+            "or another version of antilab played it. Repeat the test."
         )
     wanted = {(one.id, one.to): one.source for one in cell}
     sources = set(wanted.values())

@@ -49,6 +49,7 @@ def replay(as_json: bool, require: tuple[str, ...], **given: Any) -> None:
 @click.option("--seed", type=int, metavar="S", help="Only this run's verdicts.")
 @click.option("--to", metavar="DIR", help="Where the messages go (default OUT/review).")
 @click.option("--corpus", multiple=True, metavar="[LABEL=]PATH", help="The test's corpus, if it has moved.")
+@click.option("--model", metavar="FILE", help="The test's spam.model, if it had one. Its code is run.")
 @options("json")
 def review(as_json: bool, **given: Any) -> None:
     """Copy out the messages with this truth and verdict.

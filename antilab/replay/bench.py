@@ -35,6 +35,7 @@ class Pass:
     filter: Filter
     corpus_key: str
     seed: int
+    told: bool  # the filter is a package of told.py
 
 
 class Bench:

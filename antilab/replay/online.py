@@ -17,7 +17,7 @@ _OF_ANY_FILTER = ("ham", "spam", "unsure", "error")
 def play_pass(workplace: Workplace, order: Pass) -> Piece:
     began = time.perf_counter()
     with open_bench(workplace, order) as bench, bench.instance() as instance:
-        session = _Session(bench, instance)
+        session = _Session(bench, instance, order.told)
         session.play(workplace.advance)
         content = "".join((*session.lines, writer.training(instance.training_errors, instance.declined)))
     seconds = time.perf_counter() - began
@@ -25,10 +25,11 @@ def play_pass(workplace: Workplace, order: Pass) -> Piece:
 
 
 class _Session:
-    def __init__(self, bench: Bench, instance: Instance) -> None:
+    def __init__(self, bench: Bench, instance: Instance, told: bool) -> None:
         self.lines: list[str] = []
         self._bench, self._plan, self._names = bench, bench.plan, bench.store.names
         self._instance, self._manifest = instance, bench.rig.filter.manifest
+        self._told = told
         self._tested = 0
         self._met: set[int] = set()  # sources
         self._verdicts: dict[str, str] = {}  # by name, as an index may train on a later line
@@ -53,12 +54,11 @@ class _Session:
     def _test(self, number: int) -> None:
         """Only the first meeting with a source is scored: later, remembering it would be enough."""
         mail, label = self._bench.mail(number, self._tested), self._plan.taught[number]
-        if not self._manifest.self_training:
-            verdict = self._instance.classify(mail, self._names[number])
-        elif label == GREY:  # it cannot be shown a message without learning it
-            return
-        else:
-            verdict = self._instance.classify_told(mail, label, self._plan.protocol, self._names[number])
+        if self._told:
+            if label == GREY:  # it cannot be shown a message without learning it
+                return
+            mail = mail._replace(raw=b"%d\n" % self._plan.categories.index(label) + mail.raw)
+        verdict = self._instance.classify(mail, self._names[number])
         self._verdicts[self._names[number]] = verdict.label
         self._knows_categories |= verdict.label not in _OF_ANY_FILTER
         scored = self._plan.source[number] not in self._met

@@ -11,6 +11,7 @@ from antilab.cluster.jobs import Executor, Job, Workplace
 from antilab.experiment.fanout import PlannedRun, conduct, pieces_per_run
 from antilab.experiment.piece import Piece
 from antilab.experiment.study import Study
+from antilab.filters.package import Filter
 from antilab.replay import fit, unlearning
 from antilab.replay.bench import Pass
 from antilab.replay.folds import Share, play_folds
@@ -26,11 +27,12 @@ _MOST_JOBS = 32  # of one pass
 _FOLDS_PER_JOB = 512  # with unlearning, where each job begins by learning the whole corpus
 
 
-def run_replay(study: Study, protocol: Protocol, seeds: Sequence[int]) -> Report:
+def run_replay(study: Study, protocol: Protocol, seeds: Sequence[int], told: Filter | None = None) -> Report:
+    """`told` is the one of the study's filters that is a self-training command."""
     study = replace(study, settings=_with_order(study))
     settings, notify = study.settings, study.fleet.notify
     fit.check(protocol, settings, study.store)
-    if any(one.manifest.self_training for one in study.filters):
+    if told:
         fit.check_self_training(protocol, settings, study.store)
     for doubt in fit.doubts(protocol, settings, study.store, study.filters):
         notify(doubt)
@@ -41,7 +43,11 @@ def run_replay(study: Study, protocol: Protocol, seeds: Sequence[int]) -> Report
             notify(f"Playing one pass, not {len(seeds)}: all would be the same, and would seem to be more evidence.")
         seeds, identity["seed"] = seeds[:1], seeds[0]
 
-    passes = [Pass(protocol, settings, chosen, study.corpus_key, seed) for seed in seeds for chosen in study.filters]
+    passes = [
+        Pass(protocol, settings, chosen, study.corpus_key, seed, chosen is told)
+        for seed in seeds
+        for chosen in study.filters
+    ]
     cutter = _Cutter(study, passes[: len(study.filters)])
     runs = [PlannedRun(_log_of(one), _header(study, one), partial(cutter.jobs, one)) for one in passes]
     return conduct(study, identity, runs, PRELOAD, cutter.check_unlearning)
@@ -72,7 +78,7 @@ def _header(study: Study, one: Pass) -> dict[str, object]:
     return study.log_header(one.protocol, one.filter, one.seed, _IRRELEVANT) | {
         "order": replay.order,
         "folds": replay.folds if one.protocol == "cross" else None,
-        "told": 1 if one.filter.manifest.self_training else None,
+        "told": 1 if one.told else None,
     }
 
 

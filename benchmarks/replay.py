@@ -1,0 +1,112 @@
+"""Replays of bogofilter on the SpamAssassin corpus, against plain serial loops with their state on disk.
+
+The loops' times are scaled up from one pass, or from some folds. To stay short, antilab plays one pass of toe and
+of foot for each core, and foot takes 1,000 messages. With --full it plays ten passes of the whole corpus.
+"""
+
+import random
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+
+from lxml import etree
+
+from benchmarks.measure import CORES, antilab, figure, measured, real_corpus
+
+FULL = "--full" in sys.argv
+PASSES = 10 if FULL else CORES
+FOLDS = 10
+SMALL = 341  # as in bogotest's announcement
+RETRAINED = 20  # of those, by the loop
+AS_FOUND = ("--set", "corpus.headers=raw", "--set", "corpus.duplicates=keep")
+VERDICTS = ("spam", "ham", "unsure")
+OPTION = {"spam": "-s", "ham": "-n"}
+
+
+class Bogofilter:
+    """One process for each call."""
+
+    def __init__(self, work):
+        self.folder = tempfile.mkdtemp(dir=work)
+        self.seconds = {"classify": 0.0, "learn": 0.0}
+        subprocess.run(["bogoutil", "-C", "-l", f"{self.folder}/wordlist.db"], stdin=subprocess.DEVNULL, check=True)
+
+    def call(self, what, *arguments):
+        began = time.perf_counter()
+        done = subprocess.run(["bogofilter", "-C", "-d", self.folder, *arguments], stdout=subprocess.DEVNULL)
+        self.seconds[what] += time.perf_counter() - began
+        return done.returncode
+
+    def classify(self, path):
+        return VERDICTS[self.call("classify", "-I", path)]
+
+    def learn(self, label, *paths):
+        assert self.call("learn", OPTION[label], "-B", *paths) == 0
+
+
+def replay(work, protocol, mail, passes=1):
+    """The whole command's seconds, and the first pass as (label, path, verdict)."""
+    folder = Path(tempfile.mkdtemp(dir=work))
+    (folder / "index").write_text("".join(f"{label} {path}\n" for label, path in mail))
+    antilab("corpus", "check", "--corpus", "index", cwd=folder)  # packs it, as the loops get it unpacked
+    options = ("--filter", "bogofilter", "--corpus", "index", "--order", "mixed", *AS_FOUND, "--out", "out")
+    cost, _ = antilab("replay", protocol, "--runs", passes, *options, cwd=folder)
+    logged = etree.parse(folder / "out/bogofilter/run-1.xml").iter("message")
+    return cost.wall, [(*mail[int(one.get("send"))], one.get("verdict")) for one in logged]
+
+
+def online(work, protocol, mail, target):
+    """Returns the loop's seconds for each kind of call."""
+    seconds, stream = replay(work, protocol, mail, PASSES)
+    with measured() as loop:
+        bogofilter = Bogofilter(work)
+        for label, path, logged in stream:
+            verdict = bogofilter.classify(path)
+            assert verdict == logged, path
+            if protocol == "foot" or verdict != label:
+                bogofilter.learn(label, path)
+    what = f"{protocol}, {PASSES} passes of {len(mail):,} messages: times faster than the loop"
+    faster(what, PASSES * loop.wall, seconds, target)
+    return bogofilter.seconds
+
+
+def leave_one_out(work, mail):
+    small = mail[:SMALL]
+    seconds, stream = replay(work, "loo", small)
+    with measured() as loop:
+        for _, path, logged in stream[:RETRAINED]:
+            bogofilter = Bogofilter(work)
+            for label in OPTION:
+                bogofilter.learn(label, *(other for its, other in small if its == label and other != path))
+            assert bogofilter.classify(path) == logged, path
+    faster(f"loo, {SMALL} messages: times faster than retraining", loop.wall * SMALL / RETRAINED, seconds, 15)
+    whole, _ = replay(work, "loo", mail)
+    what = f"loo, {len(mail):,} messages: time for each, over that at {SMALL}"
+    figure(what, whole / len(mail) / (seconds / SMALL), at_most=1.5, detail=f"{whole:.1f} s")
+
+
+def faster(what, theirs, ours, target):
+    figure(what, theirs / ours, at_least=target, detail=f"{ours:.1f} s against {theirs:.1f} s")
+
+
+def main():
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as work, tarfile.open(real_corpus()) as archive:
+        archive.extractall(work, filter="data")
+        paths = sorted(Path(work).rglob("[0-9]*.*"))
+        mail = [("ham" if "ham" in path.parent.name else "spam", path) for path in paths]
+        random.Random(1).shuffle(mail)
+
+        online(work, "toe", mail, 5)
+        part = mail if FULL else mail[:1000]
+        calls = online(work, "foot", part, 2.5)
+        loop = ((FOLDS - 1) * calls["learn"] + calls["classify"]) * len(mail) / len(part)
+        what = f"cross, {FOLDS} folds of {len(mail):,} messages: times faster than the loop"
+        faster(what, loop, replay(work, "cross", mail)[0], 10)
+        leave_one_out(work, mail)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from antilab.api.replay import replay
+from antilab.api.review import review
+from antilab.errors import InputError
+from tests.kit import SMALL, constant_filter, python_filter, result_of
+from tests.replay.samples import message, spy, write_corpus
+
+
+@pytest.fixture
+def out(tmp_path):
+    """Two passes, in which the filter `spy` calls ham/3 and ham/5 spam."""
+    mail = write_corpus(tmp_path / "mail", ham=8, spam=4)
+    (mail / "ham/3").write_text("X-Spam-Flag: NO\n" + message("ham", 3))
+    filters = [
+        spy(tmp_path / "spy", "'spam' if subject in ('ham/3', 'ham/5') else 'unsure'"),
+        constant_filter(tmp_path / "never", "ham"),
+    ]
+    return replay("toe", 2, filter=filters, corpus=mail, out=tmp_path / "out").out
+
+
+def test_a_cell_is_copied_once_as_the_filter_saw_it(antilab, tmp_path, out):
+    for _ in range(2):
+        done = antilab("review", "out", "notspam", "SPAM")
+        assert done.stdout == "never: 0 messages\nspy: 2 messages (4 verdicts) in out/review/spy/ham-as-spam\n"
+    assert [path.read_text() for path in sorted(out.rglob("*.eml"))] == [message("ham", 3), message("ham", 5)]
+    assert (out / "review").stat().st_mode & 0o077 == 0
+    antilab("report", "out")
+
+
+def test_one_filter_and_one_pass_can_be_chosen(tmp_path, out):
+    (found,) = review(out, "spam", "unsure", filter="SPY", seed=2, to=tmp_path / "elsewhere")
+    assert (len(found.files), found.verdicts, found.folder) == (4, 4, tmp_path / "elsewhere/spy/spam-as-unsure")
+
+
+def test_nothing_is_overwritten(out):
+    edited = review(out, "ham", "spam", filter="spy")[0].files[0]
+    edited.write_text("my notes")
+    with pytest.raises(InputError, match="is there already"):
+        review(out, "ham", "spam")
+    assert edited.read_text() == "my notes"
+
+
+def test_without_the_cache_the_corpus_must_be_the_one_that_was_tested(tmp_path, out, monkeypatch):
+    moved = shutil.move(tmp_path / "mail", tmp_path / "moved")
+    assert review(out, "ham", "spam", filter="spy")[0].files
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
+    with pytest.raises(InputError, match="Give it with --corpus"):
+        review(out, "ham", "spam")
+    with pytest.raises(InputError, match="does not hold the mail that was tested"):
+        review(out, "ham", "spam", corpus=write_corpus(tmp_path / "other", ham=8, spam=4))
+    assert review(out, "ham", "spam", filter="spy", corpus=moved)[0].files
+
+
+@pytest.mark.parametrize(
+    ("cell", "options", "complaint"),
+    [
+        (("hma", "spam"), {}, "has the label hma"),
+        (("ham", "spam"), {"filter": "other"}, "has no filter other"),
+        (("ham", "spam"), {"seed": 9}, "no run with the seed 9"),
+    ],
+)
+def test_a_slip_is_not_an_empty_cell(out, cell, options, complaint):
+    with pytest.raises(InputError, match=complaint):
+        review(out, *cell, **options)
+
+
+def test_the_testbeds_messages_are_composed_again(antilab, tmp_path):
+    (tmp_path / "seen").mkdir()
+    code = f"""
+        import hashlib, pathlib
+
+        class Filter:
+            def __init__(self, context): pass
+            def classify(self, mail):
+                name = hashlib.sha256(mail.raw).hexdigest()
+                if name[0] != "0":
+                    return "ham", None
+                pathlib.Path({str(tmp_path / "seen")!r}, name).write_bytes(mail.raw)
+                return "spam", None
+    """
+    keeper = python_filter(tmp_path / "keeper", code)
+    done = antilab("runs", 2, *SMALL, "--set", "spam.obfuscation=0.5", "--filter", keeper, "--out", "out", "--json")
+    copies = {}
+    for truth, cell in (("ham", "fp"), ("spam", "tp")):
+        (found,) = json.loads(antilab("review", "out", truth, "spam", "--json").stdout)["reviews"]
+        assert len(found["files"]) == result_of(done)["counts"][cell] > 10
+        copies |= {name: Path(tmp_path, name).read_bytes() for name in found["files"]}
+    assert sorted(copies.values()) == sorted(path.read_bytes() for path in (tmp_path / "seen").iterdir())
+
+    settings = tmp_path / "out/settings.yaml"
+    settings.write_text(settings.read_text().replace("spammers: 5", "spammers: 4"))
+    assert "do not give the mail of run 1" in antilab("review", "out", "ham", "spam", code=2).stderr
+
+
+def test_a_spam_model_is_run_again_only_when_the_user_names_it(antilab, tmp_path):
+    (tmp_path / "model.py").write_text("def obfuscate(text, html, random): return b'rewritten'")
+    never = constant_filter(tmp_path / "never", "ham")
+    changes = ("--set", "spam.model=model.py", "--set", "spam.obfuscation=1")
+    antilab("runs", 1, *SMALL, *changes, "--filter", never, "--out", "out")
+    assert "add --model" in antilab("review", "out", "spam", "ham", code=2).stderr
+    (found,) = review(tmp_path / "out", "spam", "ham", model=tmp_path / "model.py")
+    assert any(b"rewritten" in path.read_bytes() for path in found.files)

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from antilab.cli.terminal import say, show, show_json, show_table
@@ -107,10 +108,8 @@ def _show_result(result: "Result") -> None:
 def _show_sweep(report: "Report", rates: "Table") -> None:
     from antilab.report import wording
 
-    _show(rates, alone=False)
-    for result in report.results:
-        for caution in wording.cautions(result):
-            show(f"{result.name}: {caution}")
+    filters = list(dict.fromkeys(result.filter for result in report.results))
+    _show(replace(rates, title=f"Rates of {wording.listed(filters)}", caption=" ".join(wording.caveats(report))), False)
 
 
 def _show(table: "Table", alone: bool) -> None:

@@ -21,7 +21,7 @@ from antilab.report.cells import printable
 # faint on white. Each series also has its own marker, for print in grey.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "osD^vPX*<>ph"
-_WIDTH, _LEFT, _RIGHT, _TOP, _BELOW, _LINE = 4.5, 0.78, 0.22, 0.14, 0.52, 0.175  # inches
+_WIDTH, _LEFT, _RIGHT, _TOP, _BELOW, _LINE = 4.5, 0.78, 0.22, 0.2, 0.52, 0.175  # inches
 _LETTERS = 54  # that fit in a line of the legend
 _STYLE: dict[Any, Any] = {
     "font.size": 9,

@@ -1,11 +1,12 @@
 """A report's files. None replaces a different file unless the user says so."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
 from antilab.errors import InputError
-from antilab.report import cells, tables
+from antilab.report import cells, tables, wording
 from antilab.results import layout
 from antilab.results.corrections import Corrections
 from antilab.results.counts import UNDECIDED, Messages, column, count_run, is_scored
@@ -22,8 +23,9 @@ def results_csv(report: Report) -> str:
 
 
 def table_files(report: Report, folder: Path) -> dict[Path, bytes]:
+    caveats = " ".join([*wording.caveats(report), *report.notes])
     return {
-        folder / f"{name}.{suffix}": form(table).encode()
+        folder / f"{name}.{suffix}": form(replace(table, caption=f"{table.caption} {caveats}".strip())).encode()
         for name, table in tables.all_tables(report).items()
         for suffix, form in _TABLE_FORMS.items()
     }

@@ -32,6 +32,8 @@ def all_figures(report: Report) -> list[Figure]:
         figures = [*_sweeps(report), *_trade_off(series[:_MOST_MARKS], _cut(series, _MOST_MARKS))]
         for draw in _roc, _errors, _spreads, _campaigns:
             figures += draw(series[:_MOST_LINES], _cut(series, _MOST_LINES))
+        for figure in figures if any(result.demo for result in report.results) else ():
+            figure.drawing.text(0.95, 0.995, "demo corpus", ha="right", va="top", fontsize=7, color="#555555")
     return figures
 
 
@@ -109,7 +111,7 @@ def _errors(series: Sequence[_Series], cut: str) -> Iterator[Figure]:
             axes.set(xscale="log", yscale="log")
         for number, one in enumerate(series):
             every, fp = one.detail.spread.errors, one.detail.spread.false_positives
-            for curve, style in (every, look(number)), (fp, {"color": look(number)["color"], "linestyle": ":"}):
+            for curve, style in (every, look(number)), (fp, look(number) | {"linestyle": ":"}):
                 shown = curve.y > 0 if logarithmic else slice(None)
                 axes.plot(curve.x[shown] / unit, curve.y[shown], **style, markevery=slice(-1, None))
         in_numbers(axes.xaxis, logarithmic)
@@ -145,7 +147,8 @@ def _spreads(series: Sequence[_Series], cut: str) -> Iterator[Figure]:
         axes.set_ylim(len(levels) - 0.5, -0.5)
         axes.yaxis.grid(False)
         in_percent(axes.xaxis)
-        caption = f"The median, the middle half and the full range. A server or a user is taken over all runs.{cut}"
+        pooled = " A server or a user is taken over all runs." * ("server" in levels)
+        caption = f"The median, the middle half and the full range.{pooled}{cut}"
         name = wording.MEASURES[measure]
         yield Figure(f"spread-{measure[:2]}", f"Spread of the {name}", caption, drawing)
 
@@ -162,7 +165,7 @@ def _campaigns(series: Sequence[_Series], cut: str) -> Iterator[Figure]:
             axes.plot(places, [at.caught / at.spam for at in shown], **look(number))
     axes.axvline(0.5, color="#888888", linewidth=0.8, linestyle="--")
     names = [f"{first}+" if not last else f"{first}–{last}" if last > first else str(first) for first, last in groups]
-    axes.set_xticks(range(len(groups)), names)
+    axes.set_xticks(range(len(groups)), names, fontsize=8)
     axes.set_xlim(-0.5, len(groups) - 0.5)
     axes.xaxis.grid(False)
     in_percent(axes.yaxis)

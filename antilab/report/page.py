@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import jinja2
 from markupsafe import Markup
@@ -9,11 +10,13 @@ from markupsafe import Markup
 from antilab import __version__
 from antilab.report import tables, wording
 from antilab.report.canvas import Figure
+from antilab.report.cells import Cell, Table
 from antilab.report.recipe import recipes
 from antilab.results.summary import Report
 
 _MOST_ROWS = 400  # of one table; the exported ones are whole
 _MOST_VERDICTS = 15
+_PHONE_LETTERS = 44
 
 
 def page(report: Report, figures: Sequence[Figure]) -> str:
@@ -25,28 +28,40 @@ def page(report: Report, figures: Sequence[Figure]) -> str:
         lstrip_blocks=True,
     )
     results = report.results
-    cautions: dict[str, list[str]] = {}
-    for result in results:
-        for caution in wording.cautions(result):
-            cautions.setdefault(caution, []).append(result.name)
-    notes = [f"Measured on {wording.DEMO}."] * any(result.demo for result in results)
-    notes += [
-        said if len(names) == len(results) else f"{wording.listed(names)}: {said}" for said, names in cautions.items()
-    ]
     return environment.get_template("page.html").render(
         finding=wording.finding(report),
         extents=list(dict.fromkeys(map(wording.extent, results))),
         several=len(results) > 1,
-        notes=[*notes, *report.notes],
+        notes=[*wording.caveats(report), *report.notes],
         verdicts=[
             wording.verdict(one, report) for one in report.comparisons if 1 < len(report.comparisons) <= _MOST_VERDICTS
         ],
         tables=tables.all_tables(report),
         figures={figure.name: (figure, _inline(figure)) for figure in figures},
         recipes=recipes(report),
+        arrange=partial(_arrange, several=len(results) > 1),
         most_rows=_MOST_ROWS,
         version=__version__,
     )
+
+
+def _arrange(table: Table, several: bool) -> tuple[int, dict[str, list[Sequence[Cell]]], bool]:
+    """A name that would repeat down a column heads its rows instead.
+
+    Gives the number of columns that this saves, the rows under each heading, and whether a phone is too narrow.
+    """
+    skip = 2 if table.head[0] == "first" else 1
+    groups: dict[str, list[Sequence[Cell]]] = {}
+    for row in table.rows[:_MOST_ROWS]:
+        title = f"first: {row[0].text}; second: {row[1].text}" if skip == 2 else row[0].text * several
+        groups.setdefault(title, []).append(row)
+    if several and skip == 1 and all(len(rows) == 1 for rows in groups.values()):
+        skip, groups = 0, {"": list(table.rows[:_MOST_ROWS])}
+    widths = [
+        2 + max(*map(len, head.split()), *(len(cell.text) for cell in column))
+        for head, column in zip(table.head, zip(*table.rows, strict=True), strict=True)
+    ]
+    return skip, groups, sum(widths[skip:]) > _PHONE_LETTERS
 
 
 def _inline(figure: Figure) -> Markup:

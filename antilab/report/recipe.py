@@ -25,14 +25,14 @@ class Recipe:
 def recipes(report: Report) -> list[Recipe]:
     tests: dict[Path | None, list[Result]] = {}
     for result in report.results:
-        test = saved.nearest(result.logs[0], layout.TEST)
+        test = layout.nearest(result.logs[0], layout.TEST)
         tests.setdefault(test or result.logs[0], []).append(result)
     return [_recipe(results, bool(report.aliases)) for results in tests.values()]
 
 
 def _recipe(results: Sequence[Result], anonymous: bool) -> Recipe:
     first = results[0]
-    test = saved.nearest(first.logs[0], layout.TEST)
+    test = layout.nearest(first.logs[0], layout.TEST)
     identity = saved.read_json(test).get("identity", {}) if test else {}
     seeds = sorted({header.seed for result in results for header in result.headers})
     facts = {

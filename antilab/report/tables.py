@@ -60,8 +60,6 @@ def rates(report: Report) -> Table:
         "The mean is that of the runs. The interval on this corpus covers other seeds with the same messages; "
         "the one on mail like it counts each source message once. Failed calls count against the filter in both."
     )
-    if any(result.demo for result in report.results):
-        caption += f" Measured on {wording.DEMO}."
     return Table(
         "rates", "Rates", ("filter", "measure", *rate_head(replay), "messages", "unsure", "errors"), rows, caption
     )

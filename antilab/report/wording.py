@@ -91,25 +91,38 @@ def cautions(result: Result) -> list[str]:
     return said
 
 
+def caveats(report: Report) -> list[str]:
+    """For what is passed on without its context: the cautions, each with the results that it is about."""
+    about: dict[str, list[str]] = {}
+    for result in report.results:
+        for caution in [f"Measured on {DEMO}."] * result.demo + cautions(result):
+            about.setdefault(caution, []).append(result.name)
+    return [said if len(names) == len(report.results) else f"{listed(names)}: {said}" for said, names in about.items()]
+
+
 def finding(report: Report) -> str:
     """The result in a sentence."""
     results = report.results
     if len(results) == 1:
         return _alone(results[0])
-    if len(results) == 2 and report.comparisons:
+    if len(results) == 2 and report.comparisons and not results[0].point:
         return verdict(report.comparisons[0], report)
     ranges = [
         f"the {name} runs from {percent(min(means))} to {percent(max(means))}"
         for measure, name in MEASURES.items()
         if (means := [rate.mean for result in results if (rate := getattr(result, measure))])
     ]
-    text = (
-        f"Over {len(results)} {'results' if results[0].point else 'filters'}, {listed(ranges) or 'nothing is scored'}"
-    )
+    filters = {result.filter for result in results}
+    subjects = f"results of {min(filters)}" if len(filters) == 1 else "results" if results[0].point else "filters"
+    text = f"Over {len(results)} {subjects}, {listed(ranges) or 'nothing is scored'}"
     if not report.comparisons:
         return f"{text}."
+    if len(report.comparisons) == 1:
+        return f"{text}. {verdict(report.comparisons[0], report)}"
     clear = sum(any(found.verdict == "better" for found in one.measures.values()) for one in report.comparisons)
-    return f"{text}; {clear} of the {len(report.comparisons)} pairs compared can be told apart beyond this corpus."
+    return (
+        f"{text}. In {clear or 'none'} of the {len(report.comparisons)} pairs, a difference holds beyond this corpus."
+    )
 
 
 def verdict(comparison: Comparison, report: Report) -> str:

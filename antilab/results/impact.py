@@ -100,7 +100,7 @@ class Weighing:
             median,
             p90,
             len(self._victims),
-            heapq.nsmallest(_MOST_LISTED, self._victims.values(), lambda one: (-one.impact, -one.users, one.source)),
+            heapq.nsmallest(_MOST_LISTED, self._victims.values(), _severity),
         )
 
     def _rate(self) -> Rate:
@@ -120,3 +120,8 @@ class Weighing:
         self._waits.append(one.wait)
         lateness = min(1.0, 1000 * one.wait / self._scoring.late_rescue)
         return "rescued", weights.rescued + (weights.left - weights.rescued) * lateness
+
+
+def _severity(victim: Victim) -> tuple[float, int, float, str]:
+    """Of equals, the one that the filter was surest of comes first: it is the likeliest to be a wrong label."""
+    return -victim.impact, -victim.users, -(victim.score or 0), victim.source

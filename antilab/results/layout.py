@@ -32,6 +32,18 @@ def stderr_of(log: Path) -> Path:
     return log.with_suffix(".stderr")
 
 
+def nearest(log: Path, name: str) -> Path | None:
+    """The file of this name that belongs to a log's sweep point, or else to its test."""
+    return next((folder / name for folder in log.resolve().parents[:3] if (folder / name).is_file()), None)
+
+
+def settings_above(log: Path) -> Path:
+    """The settings that were saved with a log."""
+    if path := nearest(log, SETTINGS):
+        return path
+    raise InputError(f"There is no {SETTINGS} above {log}. Keep a log in its --out folder, as the test left it.")
+
+
 def find_logs(out: Path) -> list[Path]:
     """By folder, and then by seed."""
     if not out.exists():

@@ -25,14 +25,9 @@ def read_json(path: Path) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
-def nearest(log: Path, name: str) -> Path | None:
-    """The file of this name that belongs to a log's sweep point or test."""
-    return next((folder / name for folder in log.absolute().parents[:3] if (folder / name).is_file()), None)
-
-
 def scoring_of(log: Path, changes: Sequence[str]) -> tuple[Scoring, bool]:
     """The weights saved with a log's test, after `--set`; and whether they were saved at all."""
-    path = nearest(log, layout.SETTINGS)
+    path = layout.nearest(log, layout.SETTINGS)
     document = Document.read(path) if path else Document("the settings")
     document.data = {name: value for name, value in document.data.items() if name == "scoring"}
     was_saved = bool(document.data.get("scoring"))

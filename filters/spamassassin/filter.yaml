@@ -1,0 +1,15 @@
+name: spamassassin
+description: SpamAssassin's rules and Bayes, in a private spamd, without network tests.
+interface: spamd
+start: ./start
+address: $ANTILAB_STATE/socket
+abilities: [learn, unlearn]
+needs: {spamd: spamd}
+version: spamd --version
+copy_state: true
+memory: 300MB
+timeout: 2m
+params:
+  threshold: 5      # required_score: spam from this score up
+  min_learned: 200  # Bayes is silent until it has learned so many messages of each class
+  lookups: false    # true asks the DNS and its blocklists; only the gateway may set it

@@ -1,0 +1,9 @@
+name: spamprobe
+description: Bayesian filter on words and pairs of words.
+interface: python
+entry: filter.py:Filter
+needs: {spamprobe: spamprobe}
+version: spamprobe -V
+copy_state: true
+params:
+  threshold: 0.6   # SpamProbe's own default: spam from this score up

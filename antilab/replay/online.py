@@ -9,6 +9,7 @@ from antilab.experiment.piece import Piece
 from antilab.filters.instance import Instance
 from antilab.replay.bench import Bench, Pass, open_bench
 from antilab.replay.plan import GREY
+from antilab.replay.told import with_truth
 from antilab.results import writer
 
 _OF_ANY_FILTER = ("ham", "spam", "unsure", "error")
@@ -57,7 +58,7 @@ class _Session:
         if self._told:
             if label == GREY:  # it cannot be shown a message without learning it
                 return
-            mail = mail._replace(raw=b"%d\n" % self._plan.categories.index(label) + mail.raw)
+            mail = with_truth(mail, self._plan.categories.index(label))
         verdict = self._instance.classify(mail, self._names[number])
         self._verdicts[self._names[number]] = verdict.label
         self._knows_categories |= verdict.label not in _OF_ANY_FILTER

@@ -12,22 +12,31 @@ from pathlib import Path
 import yaml
 
 from antilab.errors import InputError
+from antilab.filters.contract import Mail
 from antilab.filters.package import MANIFEST, Filter, load_filters
+from antilab.mail import mbox
 
 NAME = "command"
 _FIRST_CODE = 10
 _MOST_CATEGORIES = 100  # each takes an exit code
-# The first line of its input is the number of the true category. The command's own exit status means nothing.
+# The first line of its input is the number of the true category. As in mailtoe, the command gets that category's file,
+# and its exit status means nothing. Until it has a file for each category, it may well have no answer.
 _SCRIPT = """\
 read -r number
+silence=
 case $number in
 {truths}
 esac
 export TEMPDIR="$ANTILAB_STATE/tmp"
 folder="$ANTILAB_STATE/categories"
-[ -d "$folder" ] || mkdir "$TEMPDIR" "$folder"
+met="$ANTILAB_STATE/met"
+[ -d "$folder" ] || mkdir "$TEMPDIR" "$folder" "$met"
+set -- "$met"/*
+[ -e "$1" ] && [ $# = {count} ] || silence=unsure
+: >"$met/$number"
 [ -d {here} ] && cd {here}
-answer=$(/bin/sh -c {command} sh "$truth" {files})
+answer=$(/bin/sh -c {command} sh "$folder/$truth" {files})
+[ $? -lt 126 ] && answer=${{answer:-$silence}}
 answer=${{answer#"${{answer%%[![:space:]]*}}"}}
 answer=${{answer%"${{answer##*[![:space:]]}}"}}
 case ${{answer#"$folder"/}} in
@@ -36,6 +45,11 @@ esac
 printf '%s answered "%.200s", which is no category.\\n' {title} "$answer" >&2
 exit 1
 """
+
+
+def with_truth(mail: Mail, category: int) -> Mail:
+    """What the package's script reads. The command gets the message as it stands in a mailbox."""
+    return mail._replace(raw=b"%d\n" % category + mbox.encode(mail.raw))
 
 
 def package(command: str, categories: Sequence[str], spellings: Mapping[str, str]) -> Filter:
@@ -51,6 +65,7 @@ def package(command: str, categories: Sequence[str], spellings: Mapping[str, str
     codes = dict(enumerate([*categories, "unsure"], _FIRST_CODE))
     script = _SCRIPT.format(
         truths="\n".join(f"{number}) truth={name};;" for number, name in enumerate(names)),
+        count=len(names),
         here=shlex.quote(os.getcwd()),
         command=shlex.quote(f'{command} "$@"'),
         title=shlex.quote(f"`{command}`"),

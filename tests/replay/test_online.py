@@ -152,12 +152,12 @@ def test_a_self_training_command_is_told_the_truth_and_marked(antilab, tmp_path)
     mail = write_corpus(tmp_path / "mail", spam=4, work=4, play=4)
     script = """
         #!/bin/sh
-        [ "$1 $#" = "--flag 5" ] && grep -q "^Subject: $2/" && [ -d "$TEMPDIR" ] || exit
+        [ "$1 $#" = "--flag 5" ] && grep -q "^Subject: ${2##*/}/" && [ -d "$TEMPDIR" ] || exit
         truth=$2
         shift 2
         for file; do
-            [ "${file##*/}" = "$truth" ] || continue
-            if [ -e "$file" ]; then printf %s "$truth"; else touch "$file"; echo spam; fi
+            [ "$file" = "$truth" ] || continue
+            if [ -e "$file" ]; then printf %s "${truth##*/}"; else touch "$file"; echo spam; fi
         done
     """
     write_filter(tmp_path / "my tools", "", classify_sh=script)
@@ -171,7 +171,15 @@ def test_a_self_training_command_is_told_the_truth_and_marked(antilab, tmp_path)
 
 
 def test_a_self_training_command_knows_ham_by_the_name_that_it_was_given(antilab, mail):
-    command = """f() { cat >/dev/null; case $1 in notspam) echo " $2";; spam) printf 'spam\\r\\n';; esac; }; f"""
+    command = """f() { cat >/dev/null; case $1 in */notspam) echo " $2";; */spam) printf 'spam\\r\\n';; esac; }; f"""
     corpora = ("--corpus", f"notspam={mail / 'ham'}", "--corpus", f"spam={mail / 'spam'}")
     counts = result_of(antilab("replay", "foot", "--command", command, *corpora, "--json"))["counts"]
     assert (counts["tp"], counts["tn"], counts["errors"]) == (8, 12, 0)
+
+
+def test_a_self_training_commands_silence_is_unsure_only_while_it_lacks_a_category(antilab, tmp_path, mail):
+    few = index(mail, "ham ham/1", "ham ham/2", "spam spam/1")
+    done = antilab("replay", "foot", "--command", "false", "--corpus", few, "--json")
+    assert result_of(done)["counts"]["unsure"] == 3
+    more = index(mail, "ham ham/1", "spam spam/1", "ham ham/2")
+    assert "which is no category" in antilab("replay", "foot", "--command", "false", "--corpus", more, code=1).stderr

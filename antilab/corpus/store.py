@@ -24,7 +24,7 @@ from antilab.corpus import cleaning, readers
 from antilab.corpus.entry import Entry, Notify, Use
 from antilab.errors import InputError
 
-_VERSION = 2
+_VERSION = 3
 _FOOTER = struct.Struct("<QQ")
 _RAW, _SUBJECT, _MIME, _MIME_END, _BODY, _BODY_END, _SAME_BODY, _SAME_NAME = range(8)
 

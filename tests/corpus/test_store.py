@@ -23,6 +23,11 @@ def test_a_message_comes_back_raw_cleaned_or_in_parts(tmp_path):
     assert store.genre(0) == "reply"
 
 
+def test_the_fields_that_simulated_mail_keeps_are_made_regular(tmp_path):
+    store = pack([Entry("ham/1", "ham", b"Subject : a\0b : c\nContent-Type\t: text/plain\n\nbody\n")], tmp_path)
+    assert store.parts(0)[:2] == (b"Subject: ab : c\n", b"Content-Type: text/plain\n")
+
+
 def test_equal_bodies_are_one_source_unless_they_are_empty(tmp_path):
     mail = [("a", "x y"), ("b", "x\n y "), ("c", ""), ("d", " "), ("c", "")]
     store = pack([Entry(name, "ham", f"Subject: {name}\n\n{body}".encode()) for name, body in mail], tmp_path)

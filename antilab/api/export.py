@@ -45,12 +45,7 @@ def _origin(log: Path) -> tuple[int, str, Path]:
     header = next(read_batches(log)).header
     if header.protocol != PROTOCOL:
         raise InputError(f"{log} is a log of {header.protocol}. Only a run of the testbed has mail of its own.")
-    for folder in log.resolve().parents[:3]:
-        if (folder / layout.SETTINGS).is_file():
-            return header.seed, header.mail, folder / layout.SETTINGS
-    raise InputError(
-        f"There is no {layout.SETTINGS} in the folders above {log}. Use --seed {header.seed} and --config."
-    )
+    return header.seed, header.mail, layout.settings_above(log)
 
 
 def _refuse_unnamed_model(options: Options) -> None:

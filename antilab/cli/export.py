@@ -26,4 +26,4 @@ def export(folder: str, seed: int | None, log: str | None, as_json: bool, **give
         counts = {"tested": done.tested, "trained": done.trained}
         show_json({"format": 1, "index": str(done.index), "mail": done.mail, "counts": counts})
     else:
-        show(f"Wrote {done.index}: {done.trained:,} messages to train on, then {done.tested:,} to test.")
+        show(f"Wrote {done.index}: {done.tested:,} messages to test, and {done.trained:,} only to train on.")

@@ -11,7 +11,7 @@ import numpy as np
 from antilab.corpus.store import Store
 from antilab.errors import InputError
 from antilab.world.compose import Composer
-from antilab.world.messages import CAMPAIGN, KINDS, NOBODY
+from antilab.world.messages import KINDS, NOBODY
 from antilab.world.plan import Plan
 
 
@@ -49,14 +49,17 @@ def write_trec(plan: Plan, store: Store, target: Path) -> Export:
 
 
 def _entries(plan: Plan, store: Store) -> Iterator[tuple[str, bool, str, str, bytes]]:
-    """Pre-training, then the deliveries in order. One filter will see them all, as if the sites shared it.
-
-    The jig has no word for grey mail, and would learn a source that is used again. Both are left out.
-    """
-    table, grey = plan.messages, np.array(store.labels) == "grey"
-    rows = np.flatnonzero((plan.arrives_at != NOBODY) & plan.scored(shared=True))
-    rows = rows[~grey[plan.source[rows]]]
+    """Pre-training, then the deliveries in order. One filter will see them all, so a source is tested only once."""
+    table = plan.messages
+    tested = np.append(plan.scored(shared=True), np.zeros(len(plan.pretraining), bool))
+    rows = np.flatnonzero(plan.arrives_at != NOBODY)
     rows = np.concatenate([plan.pretraining, rows[np.argsort(table.time[rows], kind="stable")]])
     for row, (_, mail) in zip(rows.tolist(), Composer(plan, store).compose(rows), strict=True):
-        kind = table.kind[row]
-        yield "spam" if kind == CAMPAIGN else "ham", row < len(plan.arrives_at), mail.recipient, KINDS[kind], mail.raw
+        label = store.labels[plan.source[row]]
+        yield (
+            label if label in ("spam", "grey") else "ham",
+            tested[row],
+            mail.recipient,
+            KINDS[table.kind[row]],
+            mail.raw,
+        )

@@ -1,6 +1,7 @@
 """One machine's part in a run whose sites depend on each other: it holds their instances, and obeys the job."""
 
 import contextlib
+import resource
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from antilab.filters.service import open_service
 from antilab.world import identity
 
 _LISTEN_SECONDS = 10
+_DESCRIPTORS = 32_768  # a site takes about ten, and one more for each user who is logged in
 
 
 class Outpost:
@@ -29,6 +31,8 @@ class Outpost:
         self._ports: dict[int, int] = {}
 
     def serve(self) -> None:
+        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, min(most, _DESCRIPTORS)), most))
         with self._cleanup:
             method = ""
             while method != "close":

@@ -13,10 +13,10 @@ from antilab.cluster.channel import Channel
 from antilab.cluster.jobs import Workplace
 from antilab.filters.contract import Mail, Verdict
 from antilab.filters.rig import Tally
+from antilab.mail.smtp import Client, SmtpError
 from antilab.testbed.outpost import Outpost
 from antilab.testbed.postfix.mailboxes import Mailboxes
 from antilab.testbed.postfix.milter import Conversation
-from antilab.testbed.postfix.senders import Senders
 from antilab.testbed.postfix.stack import Stack, find_programs
 from antilab.world import identity
 
@@ -32,7 +32,7 @@ class PostfixOutpost(Outpost):
         self._selector = selectors.PollSelector()
         self._stacks: dict[int, Stack] = {}
         self._mailboxes: dict[int, Mailboxes] = {}
-        self._senders = Senders(self._address)
+        self._clients: dict[tuple[str, int], Client] = {}  # all senders share one connection to each server
         self._sending = ThreadPoolExecutor(1)
         self._sent = os.eventfd(0)
         self._expected: tuple[tuple[int, str, str], float, str] | None = None
@@ -67,7 +67,7 @@ class PostfixOutpost(Outpost):
 
     def send(self, server: tuple[str, int], mail: Mail) -> str:
         """As the message's sender. Gives the last reply."""
-        reply = self._sending.submit(self._senders.send, server, mail)
+        reply = self._sending.submit(self._submit, server, mail)
         reply.add_done_callback(lambda _: os.eventfd_write(self._sent, 1))
         self._serve_until(self._sent)
         os.eventfd_read(self._sent)
@@ -96,6 +96,17 @@ class PostfixOutpost(Outpost):
             mailboxes.check_all_read()
         self._rig.tally.inexact.add("Postfix")
         return super().close()
+
+    def _submit(self, server: tuple[str, int], mail: Mail) -> str:
+        if server not in self._clients:
+            self._clients[server] = Client(server, timeout=None, source=self._address)
+        raw, _, sender, recipient, client_ip, helo = mail
+        try:
+            return str(
+                self._clients[server].send(sender, [recipient], raw, client_ip=client_ip, helo=helo, name=helo)[0]
+            )
+        except SmtpError as error:
+            return f"{self._workplace.machine} failed to send it to port {server[1]} of {server[0]}: {error}"
 
     def _next_request(self) -> Any:
         self._serve_until(self._job.fileno())

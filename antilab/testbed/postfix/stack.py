@@ -61,9 +61,13 @@ def find_programs() -> Programs:
     return Programs(master, dovecot, missing)
 
 
+def _shipped(name: str) -> str:
+    return (places.shipped("deploy") / "mail-server" / name).read_text()
+
+
 @cache
 def _template(name: str) -> jinja2.Template:
-    text = (places.shipped("deploy") / "mail-server" / f"{name}.j2").read_text()
+    text = _shipped(f"{name}.j2")
     return jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True).from_string(text)
 
 
@@ -81,14 +85,15 @@ class Stack:
             self._configure()
             self.postfix_log = stack.enter_context(contextlib.closing(Log(self.folder / "postfix.log")))
             self.dovecot_log = stack.enter_context(contextlib.closing(Log(self.folder / "dovecot.log")))
-            programs, script = find_programs(), places.shipped("deploy") / "mail-server" / "serve.sh"
-            command = ["sh", str(script), str(self.folder), self.domain, programs.master, programs.dovecot]
+            programs = find_programs()
+            command = ["sh", "serve.sh", str(self.folder), self.domain, programs.master, programs.dovecot]
             with (self.folder / "output.log").open("wb") as output:
                 self._process = subprocess.Popen(
                     ["sudo", "-n", *command] if os.geteuid() else command,
                     stdin=subprocess.PIPE,
                     stdout=output,
                     stderr=output,
+                    cwd=self.folder,
                     start_new_session=True,
                 )
             stack.enter_context(self._process)  # closes its input, and waits
@@ -111,6 +116,7 @@ class Stack:
         }
         files = {name: _template(name).render(values) for name in _TEMPLATES}
         files["users"] = "".join(f"{user} mailbox\n" for user in self._users)
+        files["serve.sh"] = _shipped("serve.sh")  # root may not be able to read a home folder on NFS
         for name, text in files.items():
             path = self.folder / name
             path.write_text(text)

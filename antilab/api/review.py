@@ -78,7 +78,7 @@ def review(
         own = [log for log in logs if log.parent == parent]
         folder = root / parent.relative_to(top) / layout.folder_name(f"{truth}-as-{verdict}")
         files: dict[Path, None] = {}
-        settings = _saved_settings(own[0])
+        settings = Document.read(layout.settings_above(own[0])).check(Settings)
         if logs[own[0]].protocol == PROTOCOL:
             settings = _with_model(settings, model)
         for log in (log for log in own if cells[log]):
@@ -116,14 +116,6 @@ def _cell(log: Path, truth: str, verdict: str, known: set[str]) -> Iterator[_Log
                 known.update(cell)
                 if cell == (truth, verdict) and get("scored") != "0":
                     yield _Logged(get("source", ""), get("id", ""), get("to", ""))
-
-
-def _saved_settings(log: Path) -> Settings:
-    """The nearest above the log, since each point of a sweep has its own."""
-    for folder in log.resolve().parents[:3]:
-        if (folder / layout.SETTINGS).exists():
-            return Document.read(folder / layout.SETTINGS).check(Settings)
-    raise InputError(f"There is no {layout.SETTINGS} above {log}. Give the whole --out folder, as the test left it.")
 
 
 def _with_model(settings: Settings, model: Place | None) -> Settings:

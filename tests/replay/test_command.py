@@ -7,6 +7,7 @@ from lxml import etree
 
 from antilab.api.replay import replay
 from antilab.errors import InputError
+from tests.hosts import running_hosts
 from tests.kit import constant_filter, elements, logs_in, result_of, write_filter
 from tests.replay.samples import write_corpus
 
@@ -40,6 +41,14 @@ def test_more_passes_continue_the_folder(antilab, tmp_path, mail):
     assert logs_in(tmp_path / "steps") == logs_in(tmp_path / "once")
     refused = antilab("replay", "toe", "--delay", 1, "--corpus", mail, "--out", "steps", code=2)
     assert "replay.delay was 0" in refused.stderr
+
+
+def test_other_machines_write_the_same_logs(antilab, tmp_path, mail):
+    antilab("replay", "cross", "--runs", 2, "--corpus", mail, "--out", "here")
+    with running_hosts(2, shared_home=True) as hosts:
+        antilab("replay", "cross", "--runs", 2, "--corpus", mail, "--out", "there", *hosts.options)
+    assert logs_in(tmp_path / "here") == logs_in(tmp_path / "there")
+    assert "host" in (tmp_path / "there/example/run-1.json").read_text().replace("localhost", "")
 
 
 @pytest.mark.parametrize("test", [("loo",), ("foot", "--order", "given")])

@@ -105,3 +105,11 @@ def test_a_spam_model_is_run_again_only_when_the_user_names_it(antilab, tmp_path
     assert "add --model" in antilab("review", "out", "spam", "ham", code=2).stderr
     (found,) = review(tmp_path / "out", "spam", "ham", model=tmp_path / "model.py")
     assert any(b"rewritten" in path.read_bytes() for path in found.files)
+
+
+def test_each_point_of_a_sweep_is_composed_from_its_own_settings(antilab, tmp_path):
+    never = constant_filter(tmp_path / "never", "ham")
+    done = antilab("sweep", "spam.share=0.1,0.3", "--runs", 1, *SMALL, "--filter", never, "--out", "out", "--json")
+    missed = [result["counts"]["fn"] for result in json.loads(done.stdout)["results"]]
+    assert [len(found.files) for found in review(tmp_path / "out", "spam", "ham")] == missed
+    assert missed[0] < missed[1]

@@ -1,5 +1,6 @@
 """A testbed test on the master: which runs there are, and how each is cut into jobs."""
 
+import codecs
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ from antilab.errors import InputError
 from antilab.experiment.fanout import PlannedRun, conduct, pieces_per_run
 from antilab.experiment.piece import Piece
 from antilab.experiment.study import Study
+from antilab.mail.headers import regular
 from antilab.results import layout
 from antilab.results.summary import Report
 from antilab.settings.schema import Settings
@@ -55,7 +57,7 @@ def read_model(settings: Settings) -> ModelFile | None:
         raise InputError(f"Cannot read spam.model, {path}: {error.strerror}. It names one Python file.") from None
     if len(code) > _MOST_MODEL:
         raise InputError(f"spam.model, {path}, is over the limit of {_MOST_MODEL >> 20} MiB. Is it the right file?")
-    return ModelFile(path.name, code)
+    return ModelFile(path.name, regular(code.removeprefix(codecs.BOM_UTF8)))
 
 
 def check(study: Study) -> None:

@@ -87,6 +87,7 @@ def test_a_model_is_part_of_the_mail_digest_and_of_the_test(antilab, tmp_path):
     model.write_text("def obfuscate(text, html, random): return text + b'one'\n")
     test = ("runs", 2, *SMALL, "--set", "spam.model=model.py")
     antilab(*test, "--out", "a", "--jobs", 1)
+    model.write_text(model.read_text(), encoding="utf-8-sig", newline="\r\n")  # as Notepad saves it
     antilab(*test, "--out", "b", "--jobs", 2)
     assert logs_in(tmp_path / "a") == logs_in(tmp_path / "b")
     log = "a/example/run-1.xml"

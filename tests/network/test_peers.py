@@ -1,9 +1,12 @@
 import json
+import shlex
+import subprocess
 import sys
 
 import pytest
 
 from tests import needs
+from tests.hosts import wait_until
 from tests.kit import SMALL, elements, logs_in, python_filter, result_of, write_filter
 
 # Each instance tells all its peers of each message, and waits for them. The score is all that it has counted.
@@ -59,6 +62,56 @@ def test_shipped_filters_give_the_same_bytes_on_one_machine_and_on_three(antilab
     assert logs_in(tmp_path / "three") == logs_in(tmp_path / "one")
     assert all(result["counts"]["tp"] > 20 for result in results)
     assert not any(host.processes("pyzord") for host in hosts)
+
+
+def start(tmp_path, *arguments):
+    command = [sys.executable, "-m", "antilab", "runs", "1", *THREE, "--set=lag_tolerance=1h", *arguments]
+    return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def peer_ports(host):
+    """Those beyond loopback that antilab gave to an instance or a service."""
+    ports = [int(line.split()[3].rpartition(":")[2]) for line in host.run(f"ss -Hlnu src {host.address}").splitlines()]
+    return [port for port in ports if port < 32_000]
+
+
+def test_a_run_that_loses_a_machine_starts_again_and_gives_the_same_bytes(antilab, tmp_path, hosts):
+    antilab("runs", 1, *THREE, "--filter", "collab", "--out", "calm")
+    with start(tmp_path, "--filter=collab", "--set=time_scale=30000", "--out=troubled", *hosts.options) as master:
+        wait_until(lambda: peer_ports(hosts[1]))
+        hosts[1].kill_sshd()
+        assert "host2" in master.stderr.read()
+    assert master.returncode == 0
+    assert logs_in(tmp_path / "troubled") == logs_in(tmp_path / "calm")
+
+
+@pytest.mark.usefixtures("_pyzor")
+def test_collab_and_pyzord_serve_no_machine_that_is_not_listed(tmp_path, hosts):
+    def answers(client, question):
+        script = f"""
+import socket
+asking = socket.socket(type=socket.SOCK_DGRAM)
+asking.settimeout(2)
+for port in {ports}:
+    asking.sendto({question!r}, ({hosts[0].address!r}, port))
+try:
+    while True:
+        print(asking.recv(999))
+except TimeoutError:
+    pass
+"""
+        return client.run(f"/usr/bin/python3 -c {shlex.quote(script)}")
+
+    hosts.list("host1", "host2")
+    with start(tmp_path, "--filter=collab", "--filter=pyzor", "--set=time_scale=1", *hosts.options) as master:
+        try:
+            ports = wait_until(lambda: len(found := peer_ports(hosts[0])) == 3 and found)  # two sites and pyzord
+            wait_until(lambda: "[7, {}]" in answers(hosts[1], b"[7, [1]]"))
+            assert "[7, " not in answers(hosts[2], b"[7, [1]]")
+            check = b"Op: check\nOp-Digest: 00\nThread: 2000\nPV: 2.1\n"
+            assert "Code: 403" in wait_until(lambda: answers(hosts[2], check))
+        finally:
+            master.kill()
 
 
 def test_collab_gains_from_sharing_loses_to_obfuscation_and_mistakes_newsletters(antilab, tmp_path, real_corpus):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from antilab.api.options import Options, Place, notify_of, settings_of
+from antilab.api.options import Options, Place, filters_of, notify_of, settings_of
 from antilab.errors import InputError
 from antilab.gateway import store, upkeep
 from antilab.results import layout
@@ -19,7 +19,6 @@ def serve(**options: Unpack[Options]) -> None:
     """Until SIGINT or SIGTERM. Call it from the main thread. `corpus` is what the filters are trained on."""
     from antilab.cluster.fleet import Fleet
     from antilab.cluster.machines import Machine
-    from antilab.filters.package import load_filters
     from antilab.gateway import server
     from antilab.gateway.lineup import Lineup, install
 
@@ -29,9 +28,7 @@ def serve(**options: Unpack[Options]) -> None:
             update={"gateway": settings.gateway.model_copy(update={"train": settings.corpus.path})}
         )
     only_products = settings.gateway.products and "filter" not in settings.model_fields_set
-    filters = [] if only_products else load_filters(settings.filter, settings.params, live=True)
-    if rooted := [one.name for one in filters if one.manifest.root and not options.get("allow_root")]:
-        raise InputError(f"The filter {rooted[0]} needs root. If you trust it with that, add --allow-root.")
+    filters = [] if only_products else filters_of(options, settings, live=True)
     lineup = Lineup(settings, filters, None)
     lineup.check()
     if settings.gateway.train:

@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import logging
+import re
 import sqlite3
 import ssl
 from collections import Counter
@@ -16,6 +17,8 @@ from antilab.settings.gateway import endpoint_of, host_and_port
 NO_ROOM = "452 4.3.1 Insufficient system storage, try again later"
 # Without a bound, a client could keep its connection for ever by talking.
 _MOST_COMMANDS = {"MAIL": 10**5, "RCPT": 10**6, "DATA": 10**5, "RSET": 10**5, "*": 100}
+_COMMANDS = [name for name in dir(Server) if name.startswith("smtp_") and name != "smtp_AUTH"]
+_PLAIN_PATH = re.compile(r"<([\w.+=-]+@[\w.-]+)> *(.*)", re.ASCII)
 
 
 def peer_of(peer: Any) -> str:
@@ -109,7 +112,23 @@ class _Porch(asyncio.Protocol):
 
 
 class _Session(Server):
+    """The first two methods replace habits of aiosmtpd that cost more than storing and forwarding a message."""
+
     door: Door
+
+    def __dir__(self) -> list[str]:
+        """It looks through every attribute for commands and AUTH mechanisms, at each connection."""
+        return _COMMANDS
+
+    def _getaddr(self, arg: str) -> tuple[str | None, str | None]:
+        """It parses even the plainest address with the full grammar."""
+        plain = _PLAIN_PATH.fullmatch(arg)
+        return (plain[1], plain[2]) if plain else super()._getaddr(arg)
+
+    def _timeout_cb(self) -> None:
+        """Closing would wait for ever on a client that does not read."""
+        if isinstance(self.transport, asyncio.WriteTransport):
+            self.transport.abort()
 
     def connection_lost(self, error: Exception | None) -> None:
         self.door.leave(self)

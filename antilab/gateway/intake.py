@@ -25,6 +25,7 @@ from antilab.mail import headers
 from antilab.settings.gateway import Gateway
 
 _MOST_RECIPIENTS = 1000
+_LONGEST_HEADER = 2**20
 _MOST_HOPS = 100  # RFC 5321, 6.3
 _RESERVE = 2**28  # bytes left free, or a quarter of a small disk, so that stored mail can still be passed on
 _LARGE = 2**17  # a larger message is examined in a thread
@@ -79,6 +80,8 @@ class Intake(Handler):
     async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:
         raw = headers.regular(envelope.original_content or b"")
         recipients = list(dict.fromkeys(envelope.rcpt_tos))
+        if len(raw) > _LONGEST_HEADER and not raw.startswith(b"\n") and raw.find(b"\n\n", 0, _LONGEST_HEADER) < 0:
+            return "552 5.3.4 Header too big"
         if not self._has_room(len(raw)):
             self.notices(f"The disk of {self._out} is nearly full, so senders are told to try later.")
             return NO_ROOM

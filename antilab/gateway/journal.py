@@ -50,6 +50,15 @@ def _settle(future: asyncio.Future[Any], result: Any, error: Exception | None) -
         future.set_result(result)
 
 
+async def _to_the_end(future: asyncio.Future[None]) -> None:
+    """Even if cancelled, as the connection must not be closed under the thread that uses it."""
+    try:
+        await asyncio.shield(future)
+    except asyncio.CancelledError:
+        await asyncio.wait([future])
+        raise
+
+
 class Notices:
     """Tells of each kind of trouble at most once a minute. A stderr that cannot be written does not stop the mail."""
 
@@ -98,7 +107,7 @@ class Journal:
                     # Only the commit goes aside: each statement there would have to win the interpreter's lock back.
                     self._writer.execute("BEGIN IMMEDIATE")
                     results = [change(self._writer) for change, _ in batch]
-                    await sideline(self._writer.commit)
+                    await _to_the_end(sideline(self._writer.commit))
                 except sqlite3.Error as error:
                     failure = error
                     with contextlib.suppress(sqlite3.Error):

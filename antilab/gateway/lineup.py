@@ -103,9 +103,10 @@ def enrol(db: sqlite3.Connection, out: Path, lineup: Lineup) -> bool:
             f"`antilab gateway queue --retry --out {out}` forwards any mail that is left in this one."
         )
     logs = [store.log_of(Path(), name).as_posix() for name in store.contestants(db)]
+    settings = lineup.settings.model_dump(mode="json", exclude=None if lineup.filters else {"filter"})
     with store.privately():
         write_json(out / layout.TEST, {"format": 1, "identity": {"antilab": __version__, **identity}, "logs": logs})
-        text = yaml.safe_dump(lineup.settings.model_dump(mode="json"), sort_keys=False)
+        text = yaml.safe_dump(settings, sort_keys=False)
         write_whole(out / layout.SETTINGS, [text.encode()])
     return fresh
 

@@ -1,6 +1,8 @@
 """Outside products: the lane that hands mail to one, and the catch-all server to which they return it."""
 
+import contextlib
 import hmac
+import math
 import re
 import socket
 import time
@@ -10,7 +12,7 @@ from functools import partial
 from aiosmtpd.smtp import SMTP, Envelope, Session
 
 from antilab.errors import InputError
-from antilab.filters.contract import ERROR, FilterFailure, Verdict, checked_verdict
+from antilab.filters.contract import ERROR, FilterFailure, Verdict
 from antilab.filters.output import find_score, has_header
 from antilab.gateway import store
 from antilab.gateway.copies import TRACKING, without_marks
@@ -79,25 +81,34 @@ class ProductLane(SmtpLane):
 
     def recognise(self, raw: bytes) -> tuple[int, Verdict, float] | None:
         """The number, the verdict and the latency of a message that came back, if it bears this product's ticket."""
-        verdict = self._verdict(raw)
+        label = self._label(raw)
         fields, _ = headers.split(raw)
         # Spam may come back wrapped in a report. Other mail that only quotes a ticket, such as a bounce, is no verdict.
-        text = raw if verdict.label == "spam" else b" ".join(headers.values(fields, TRACKING.lower()))
+        text = raw if label == "spam" else b" ".join(headers.values(fields, TRACKING.lower()))
         for found in _TICKET.finditer(text):
             if hmac.compare_digest(found[3], self._signature(b"%b.%b" % found.groups()[:2])):
-                return int(found[1]), verdict, max(0, time.time() - int(found[2]) / 1e6)
+                number = int(found[1])
+                score = self._score(number, fields) if self._product.score and label != "error" else None
+                return number, Verdict(label, score), max(0, time.time() - int(found[2]) / 1e6)
         return None
 
-    def _verdict(self, raw: bytes) -> Verdict:
-        product = self._product
-        try:
-            spam = bool(product.spam_header and has_header(raw, product.spam_header))
-            if not spam and product.ham_header and not has_header(raw, product.ham_header):
-                return ERROR
-            score = find_score(b"".join(headers.split(raw)[0]), product.score)
-            return checked_verdict(frozenset(("ham", "spam")), "spam" if spam else "ham", score)
-        except FilterFailure:
-            return ERROR
+    def _label(self, raw: bytes) -> str:
+        spam, ham = self._product.spam_header, self._product.ham_header
+        with contextlib.suppress(FilterFailure):
+            if spam and has_header(raw, spam):
+                return "spam"
+            if not ham or has_header(raw, ham):
+                return "ham"
+        return "error"
+
+    def _score(self, number: int, fields: list[bytes]) -> float | None:
+        """Never from a header that the sender wrote."""
+        mail = store.stored(self.journal.reader, number)
+        sent = set(headers.split(without_marks(mail.raw, self._marks))[0]) if mail else ()
+        with contextlib.suppress(FilterFailure):
+            score = find_score(b"".join(field for field in fields if field not in sent), self._product.score)
+            return score if score is not None and math.isfinite(score) else None
+        return None
 
 
 def _addresses_of(name: str, endpoint: str) -> list[str]:

@@ -82,7 +82,7 @@ def read_recipients(path: Path, domains: Sequence[str]) -> frozenset[str]:
     for domain in domains:
         if not any(address.endswith(f"@{domain}") for address in known):
             raise InputError(f"{path} has no address at {domain}, so all its mail would be spam. Add those that exist.")
-    return frozenset(known)
+    return frozenset(known - {""})
 
 
 def _exists(address: str, known: frozenset[str]) -> bool:

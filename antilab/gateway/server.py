@@ -87,7 +87,7 @@ async def running(
         lanes: list[Lane] = [*filters, *senders]
         for lane in lanes:
             start(lane.run())
-        start(_erase_old_mail(journal, settings.retention / 1000))
+        start(_erase_old_mail(journal, out, settings.retention / 1000))
         # Once there is mail, more must not wait for a filter. Before, a slip in the set-up is better told at once.
         for lane in filters if fresh else ():
             if not (answer := await lane.started).alive:
@@ -155,12 +155,19 @@ async def _open_catch_alls(
     return opened
 
 
-async def _erase_old_mail(journal: Journal, retention: float) -> None:
+async def _erase_old_mail(journal: Journal, out: Path, retention: float) -> None:
+    def empty_journal() -> bool:
+        with contextlib.suppress(AntilabError), store.opened(out) as db:
+            return upkeep.empty_journal(db)
+        return False
+
+    clean = True
     while True:
         after, before = 0, time.time() - retention
         while numbers := upkeep.erasable(journal.reader, before, after):
             await journal.insist(partial(upkeep.erase, numbers=numbers))
-            after = numbers[-1]
+            after, clean = numbers[-1], False
+        clean = clean or await asyncio.to_thread(empty_journal)
         await asyncio.sleep(min(max(retention, 1), _ERASE_SECONDS))
 
 

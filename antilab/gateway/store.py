@@ -36,6 +36,7 @@ CREATE TABLE messages (
     rule TEXT,                 -- the site rule that makes it spam
     sampled INTEGER NOT NULL   -- drawn on arrival: a person checks its automatic label
 );
+CREATE INDEX messages_time ON messages (time);
 CREATE TABLE bodies (message INTEGER PRIMARY KEY, raw BLOB NOT NULL);
 CREATE TABLE labels (message INTEGER PRIMARY KEY, label TEXT NOT NULL);  -- by people
 CREATE TABLE outbox (          -- a row stays until the real mail system has taken the message

@@ -71,8 +71,9 @@ def discard(db: sqlite3.Connection, mail: Iterable[Owed]) -> int:
 def erasable(db: sqlite3.Connection, before: float, after: int) -> list[int]:
     """The next messages past number `after` that came before that time, and that nothing needs any more."""
     rows = db.execute(
-        "SELECT message FROM bodies JOIN messages ON id = message "
-        f"WHERE message > ? AND time <= ? AND {_UNNEEDED} ORDER BY message LIMIT {_ERASED_AT_ONCE}",
+        "SELECT message FROM bodies WHERE message > ? "
+        "AND message <= (SELECT id FROM messages WHERE time <= ? ORDER BY time DESC LIMIT 1) "
+        f"AND {_UNNEEDED} ORDER BY message LIMIT {_ERASED_AT_ONCE}",
         (after, before),
     )
     return [number for (number,) in rows]
@@ -80,6 +81,12 @@ def erasable(db: sqlite3.Connection, before: float, after: int) -> list[int]:
 
 def erase(db: sqlite3.Connection, numbers: Sequence[int]) -> None:
     db.executemany(f"DELETE FROM bodies WHERE message = ? AND {_UNNEEDED}", zip(numbers))
+
+
+def empty_journal(db: sqlite3.Connection) -> bool:
+    """SQLite's write-ahead log holds copies of what was erased. False if a reader is still using it."""
+    db.execute("PRAGMA busy_timeout = 1000")  # new mail waits meanwhile
+    return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 
 def purge(db: sqlite3.Connection, age: float, unlabelled_too: bool) -> Purged:
@@ -94,7 +101,7 @@ def purge(db: sqlite3.Connection, age: float, unlabelled_too: bool) -> Purged:
             erase(db, chosen)
         erased, unlabelled = erased + len(chosen), unlabelled + len(numbers) - len(chosen)
         time.sleep(0.01)  # a running gateway's turn to write
-    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+    if not empty_journal(db):
         raise AntilabError("The database is in use, so its journal still holds erased mail. Purge again in a moment.")
     query = "SELECT count(*) FROM bodies JOIN messages ON id = message WHERE time <= ?"
     return Purged(erased, unlabelled, db.execute(query, (before,)).fetchone()[0] - unlabelled)

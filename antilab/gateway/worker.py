@@ -93,7 +93,7 @@ def _turn(instance: Instance, rig: Rig, order: Order, messages: Iterable[store.S
     for one in messages:
         assert one, "a body is kept until it has been scored"
         mail = Mail(
-            without_marks(one.raw, order.marks), one.time, one.sender, one.recipients[0], one.client_ip, one.helo
+            without_marks(one.raw, order.marks), time.time(), one.sender, one.recipients[0], one.client_ip, one.helo
         )
         began = time.monotonic()
         try:

@@ -86,7 +86,7 @@ def make_app(desk_for: Callable[[str], Desk | None]) -> flask.Flask:
     # Another site can send neither PUT nor JSON without a preflight request, which is never granted.
     @app.put("/<token>/messages/<int(max=1000000000000):number>")
     def _label(token: str, number: int) -> ResponseReturnValue:
-        if flask.request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
+        if _is_cross_site(flask.request):
             flask.abort(403, "Labels come only from the page itself.")
         shown(token, number)
         body = flask.request.get_json()
@@ -106,6 +106,12 @@ def make_app(desk_for: Callable[[str], Desk | None]) -> flask.Flask:
         return response
 
     return app
+
+
+def _is_cross_site(request: flask.Request) -> bool:
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site != "same-origin"
+    return request.origin is not None and request.origin.partition("://")[2] != request.host
 
 
 @dataclass(frozen=True)

@@ -247,7 +247,7 @@ def survive_kills(folder, count, kills):
         forwarded = Counter(int(number_in.search(envelope.content)[1]) for envelope in sink.mail)
         assert sorted(stored) == sorted(forwarded) == list(range(count))
         assert forwarded >= stored
-        assert all(envelope.content.count(b".\r\n") == 101 for envelope in sink.mail)
+        assert all(envelope.content.count(b".\r\n") == 100 for envelope in sink.mail)
         assert gateway.query("SELECT verdict, count(*) FROM verdicts GROUP BY 1") == [("ham", 3 * stored.total())]
         assert gateway.query("PRAGMA integrity_check") == [("ok",)]
         return forwarded.total() - count

@@ -19,7 +19,7 @@ def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("intake")
     make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=gateway.test -keyout key.pem -out chain.pem"
     subprocess.run(make.split(), cwd=folder, check=True, capture_output=True)
-    settings = {"certificate": "chain.pem", "private_key": "key.pem", "max_size": 300_000, "max_connections": 40}
+    settings = {"certificate": "chain.pem", "private_key": "key.pem", "max_size": 1_500_000, "max_connections": 40}
     with (
         rig.Sink() as sink,
         rig.Gateway(folder, *rig.null_filters(folder)[:2], forward=sink.address, **settings) as gateway,
@@ -99,11 +99,13 @@ def test_relaying_is_refused(gateway, address):
 def test_a_message_over_the_size_gets_552_whether_or_not_it_says_so(gateway, forwarded):
     with gateway.connect() as client:
         client.ehlo()
-        assert client.esmtp_features["size"] == "300000"
-        assert client.mail(SENDER, ["SIZE=300001"])[0] == 552
+        assert client.esmtp_features["size"] == "1500000"
+        assert client.mail(SENDER, ["SIZE=1500001"])[0] == 552
         client.mail(SENDER)
         client.rcpt(ANN)
-        assert client.data(message(body="x" * 400_000))[0] == 552
+        assert client.data(message(body="x" * 1_500_000))[0] == 552
+        with pytest.raises(smtplib.SMTPDataError, match="Header too big"):
+            client.sendmail(SENDER, [ANN], message(more="X: y\r\n" * 220_000))
         client.sendmail(SENDER, [ANN], message("small"))
     assert list(map(without_received, forwarded())) == [message("small")]
 
@@ -121,6 +123,19 @@ def test_a_flood_gets_421_and_leaves_room_for_others(gateway, keep):
     for connection, _ in flood:
         connection.close()
     until(lambda: greeting("127.0.0.2")[1] == b"220")
+
+
+def test_failed_handshakes_and_nonsense_use_up_no_places(gateway, forwarded):
+    for nonsense in (b"STARTTLS\r\n", b"MAIL FROM:<@>\r\nMAIL FROM:<\xff@a>\r\nRCPT TO:<\r\n\0\r\n") * 25:
+        with socket.create_connection(("127.0.0.1", gateway.port), 60) as connection:
+            connection.sendall(b"EHLO a\r\n" + nonsense)
+            with connection.makefile("rb") as replies:
+                assert replies.readline().startswith(b"220")
+                next(line for line in replies if not line.startswith(b"250"))
+                connection.sendall(b"QUIT\r\n")
+                replies.read()
+    gateway.send(message())
+    assert len(forwarded()) == 1
 
 
 def test_bare_line_ends_cannot_smuggle_a_second_message(gateway, forwarded):

@@ -171,7 +171,7 @@ def test_spampd_as_a_product(gateway_with, keep, tmp_path):
         usual = f"To: {ANN}\r\nDate: {formatdate()}\r\nMessage-ID: <1.2.3@outside.test>\r\n"
         gateway.send(
             message("Minutes", "The minutes of the meeting are in the usual place.", f"{usual}X-Spam-Status: Yes\r\n"),
-            message("Test", GTUBE, f"{usual}X-Spam-Status: No\r\n"),
+            message("Test score=1", GTUBE, f"{usual}X-Spam-Status: No\r\n"),
             message("Too large to scan", "Some text.\r\n" * 10_000, f"{usual}X-Spam-Status: No\r\n"),
         )
         gateway.settle()

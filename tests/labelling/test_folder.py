@@ -1,0 +1,64 @@
+import pytest
+
+from antilab.corpus import readers
+from antilab.errors import InputError
+from antilab.labelling.folder import open_folder
+from antilab.mail import mbox
+
+
+def mail(subject):
+    return f"From: a@outside.test\nSubject: {subject}\n\nAbout {subject}.\n".encode()
+
+
+def labels_in(folder):
+    return {entry.name: entry.label for entry in readers.read([str(folder)], lambda notice: None)}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "box.mbox").write_bytes(mbox.encode(mail("one")) + mbox.encode(mail("two")))
+    (tmp_path / "my offer.eml").write_bytes(mail("three"))
+    return tmp_path
+
+
+def test_labels_are_kept_when_mail_is_added(folder):
+    with open_folder(folder, print) as desk:
+        desk.label(1, "ham")
+        desk.label(0, "ham")
+        desk.label(0, None)
+        desk.label(2, "ham")
+        desk.label(2, "spam")
+    (folder / "a.eml").write_bytes(mail("four"))
+    with open_folder(folder, print) as desk:
+        assert desk.labels() == {0: None, 1: None, 2: "ham", 3: "spam"}
+        desk.label(0, "grey")
+    assert labels_in(folder) == {"box.mbox#2": "ham", "my offer.eml": "spam", "a.eml": "grey"}
+
+
+def test_an_index_written_by_hand_keeps_all_that_it_says(folder):
+    (folder / "Index.txt").write_bytes(b"\xef\xbb\xbf# mine\r\nHam ./My Offer.eml user7 shop \r\n\r\nwork box.mbox\r\n")
+    with open_folder(folder, print) as desk:
+        assert desk.labels() == {0: "work", 1: "work", 2: "ham"}
+        desk.label(1, "spam")
+        desk.label(2, "spam")
+    assert (folder / "Index.txt").read_text().splitlines() == [
+        "# mine",
+        "Spam ./My Offer.eml user7 shop",
+        "work box.mbox#1",
+        "spam box.mbox#2",
+    ]
+
+
+def test_nobody_else_s_labels_are_overwritten(folder):
+    with open_folder(folder, print) as desk:
+        with pytest.raises(InputError, match="Another antilab"), open_folder(folder, print):
+            pass
+        (folder / "index").write_text("spam box.mbox#1\n")
+        with pytest.raises(InputError, match="changed by another program"):
+            desk.label(1, "ham")
+    assert labels_in(folder) == {"box.mbox#1": "spam"}
+
+
+def test_a_folder_without_mail_is_refused(antilab):
+    assert "no mail" in antilab("corpus", "label", ".", code=2).stderr
+    assert "not a folder" in antilab("corpus", "label", "missing", code=2).stderr

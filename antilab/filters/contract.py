@@ -114,7 +114,7 @@ class Adapter:
     on `context.cleanup`.
     """
 
-    abilities: frozenset[str] = frozenset()  # of: learn, unlearn, outbound, peers, self_training
+    abilities: frozenset[str] = frozenset()  # of: learn, unlearn, outbound, peers
     batches: frozenset[str] = frozenset()  # of: learn_many, unlearn_many
     long_lived = True  # it holds state outside ANTILAB_STATE, which a failure may have lost
 
@@ -136,9 +136,6 @@ class Adapter:
         raise NotImplementedError
 
     def outbound(self, mail: Mail) -> bool:
-        raise NotImplementedError
-
-    def classify_told(self, mail: Mail, truth: str, protocol: str) -> Verdict:
         raise NotImplementedError
 
 

@@ -100,18 +100,6 @@ class Instance:
         self._answered = True
         return verdict
 
-    def classify_told(self, mail: Mail, truth: str, protocol: str, source: str) -> Verdict:
-        """For the ability `self_training`: the filter is given the truth, and learns as `toe` or `foot` says."""
-        step = ("classify_told", (mail, truth, protocol))
-        try:
-            verdict: Verdict = self._apply(step)
-        except FilterFailure as failure:
-            self._fail(failure, source)
-            return ERROR
-        self._answered = True
-        self._training.append(step)
-        return verdict
-
     def train(self, lessons: Iterable[Lesson]) -> None:
         """Learn many messages, each given as (mail, label, source).
 

@@ -19,7 +19,13 @@ from antilab.filters.process import Command, ending
 
 _PR_SET_CHILD_SUBREAPER = 36
 # Its standard input is the pipe on which it reports the exit status. It reaps while it waits for `sleep`.
-_SHELL = 'trap : HUP INT TERM; "$@" </dev/null; echo $? >&0; while :; do LD_PRELOAD= sleep 99999; done 2>&-'
+_SHELL = """
+trap : HUP INT TERM
+exec 3>&2 2>/dev/null
+(exec "$@" </dev/null 2>&3 3>&-)
+echo $? >&0
+while :; do LD_PRELOAD= sleep 99999; done
+"""
 _prctl = ctypes.CDLL(None).prctl
 
 

@@ -8,7 +8,6 @@ them. `foot` adds one message with all of them, so that is how a wrapper is taug
 import os
 from dataclasses import replace
 
-from antilab.errors import InputError
 from antilab.filters.contract import Adapter, Context, FilterFailure, Mail, Verdict, checked_verdict
 from antilab.filters.manifest import Manifest
 from antilab.filters.process import Command, ending
@@ -16,13 +15,11 @@ from antilab.mail import mbox
 
 
 class Mailtoe(Adapter):
+    abilities = frozenset({"learn"})
     long_lived = False
 
     def __init__(self, manifest: Manifest, context: Context) -> None:
         assert manifest.command
-        self._name = manifest.name
-        self._told = manifest.self_training
-        self.abilities = frozenset({"self_training" if self._told else "learn"})
         self._labels = context.labels
         self._folder, temporary = context.state / "categories", context.state / "tmp"
         for folder in (self._folder, temporary):
@@ -37,12 +34,9 @@ class Mailtoe(Adapter):
         self._taught: dict[str, list[bytes]] = {}  # the messages are kept only for a wrapper without `foot`
         self._has_foot = True
         self._stale = False
-        if not self._told:
-            self._run(b"", "clean", str(self._folder))
+        self._run(b"", "clean", str(self._folder))
 
     def classify(self, mail: Mail) -> Verdict:
-        if self._told:
-            raise InputError(f"{self._name} trains itself, so only `antilab replay toe` and `foot` can test it.")
         if not self._taught:
             return Verdict("unsure")
         if self._stale:
@@ -50,15 +44,9 @@ class Mailtoe(Adapter):
             for label, messages in self._taught.items():
                 self._run(b"".join(map(mbox.encode, messages)), "learn", self._paths[label])
             self._stale = False
-        return self._verdict(self._run(mbox.encode(mail.raw), "filter", *self._known()))
-
-    def classify_told(self, mail: Mail, truth: str, protocol: str) -> Verdict:
-        # Ham is always a label, but among other categories it is listed only once it has been met.
-        listed = self._paths.keys() - ({"ham"} - {truth, *self._taught} if len(self._paths) > 2 else set())
-        words = (self._paths[truth], *(self._paths[label] for label in sorted(listed)))
-        verdict = self._verdict(self._run(mbox.encode(mail.raw), *(words if self._told else (protocol, *words))), truth)
-        self._taught.setdefault(truth, [])
-        return verdict
+        label = self._read(self._run(mbox.encode(mail.raw), "filter", *self._known()))
+        # Silence is an error, except from a filter that has no two categories to choose between yet.
+        return checked_verdict(self._labels, "unsure" if not label and len(self._taught) < 2 else label)
 
     def learn(self, mail: Mail, label: str) -> bool:
         first = not self._taught
@@ -78,12 +66,6 @@ class Mailtoe(Adapter):
     def _read(self, output: bytes) -> str:
         name = os.path.basename(output.decode(errors="replace").strip())
         return self._label_of.get(name, name)
-
-    def _verdict(self, output: bytes, new: str | None = None) -> Verdict:
-        """Silence is an error, except from a filter that has not yet met the categories to choose between."""
-        if not output.strip() and (len(self._taught) < 2 or (new and new not in self._taught)):
-            return Verdict("unsure")
-        return checked_verdict(self._labels, self._read(output))
 
     def _run(self, message: bytes, *words: str) -> bytes:
         status, output = self._wrapper.with_arguments(*words).run(message)

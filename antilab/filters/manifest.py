@@ -23,7 +23,6 @@ _ONLY_FOR = {
     "unlearn": ("pipe", "smtp", "milter"),
     "return_port": ("smtp",),
     "drop_after": ("smtp",),
-    "self_training": ("mailtoe",),
 }
 
 
@@ -52,7 +51,6 @@ class Manifest(Section):
     address: str = key("127.0.0.1:$ANTILAB_PORT", "Where a daemon listens: HOST:PORT, or the path of a socket.")
     return_port: int | None = key(None, "smtp: a fixed port, in place of ANTILAB_RETURN_PORT.", ge=1, le=65535)
     drop_after: Duration = key("1s", "smtp: mail that was accepted, and is not back after so long, was dropped.")
-    self_training: bool = key(False, "mailtoe: the command is in the form of MAILTOE_FILTER.")
     spam_header: str | None = key(None, "The header, and the start of its value, that marks spam.")
     exit_codes: dict[int, Label] = key({}, "pipe: the label that each exit code means.")
     score: str | None = key(None, "A regular expression whose first group, in the output, is the score.")

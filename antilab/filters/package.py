@@ -7,6 +7,7 @@ import re
 import shutil
 import tarfile
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,9 +101,9 @@ def _snapshot(source: Path) -> tuple[Path, str]:
     """Copy the package into the cache, under a digest of its content."""
     cache = places.cache("filters")
     with tempfile.TemporaryDirectory(dir=cache, prefix=".") as work:
-        folder = source if source.is_dir() else _unpack(source, Path(work, "unpacked"))
+        folder = source if source.is_dir() else _top(unpack(source, Path(work, "unpacked")))
         if not (folder / MANIFEST).is_file():
-            raise InputError(f"{source} holds no {MANIFEST}. `antilab filter new` writes one to start from.")
+            raise InputError(f"{source} holds no {MANIFEST}. {_how_to_get_one(source, folder)}")
         files = package_files(folder)
         beside = source.parent / INSTALL_SCRIPT
         if not source.is_dir() and INSTALL_SCRIPT not in files and beside.is_file():
@@ -113,12 +114,33 @@ def _snapshot(source: Path) -> tuple[Path, str]:
             for name, path in files.items():
                 (copy / name).parent.mkdir(parents=True, exist_ok=True)
                 (shutil.copytree if path.is_dir() else shutil.copy)(path, copy / name)
+                if path.is_file():
+                    _make_runnable(copy / name)
             try:
                 copy.rename(cache / digest)
             except OSError:
                 if not (cache / digest).exists():  # else another command was quicker
                     raise
     return cache / digest, digest
+
+
+def _how_to_get_one(source: Path, folder: Path) -> str:
+    for path in sorted(folder.glob("*")):
+        if re.fullmatch(r"filter\.ya?ml(\.txt)?", path.name, re.IGNORECASE):
+            return f"Rename {path.name} to that."
+    if any((place / "setupvalues.cfg").exists() for place in (folder, source.parent)):
+        return "`antilab filter import` writes one from AntispamLab's setupvalues.cfg."
+    return "`antilab filter new` writes one to start from."
+
+
+def _make_runnable(path: Path) -> None:
+    """A script saved on Windows has CRLF line ends, maybe a byte-order mark, and no leave to run."""
+    with path.open("rb") as file:
+        line = file.readline(4096)
+    if line.removeprefix(BOM_UTF8).startswith(b"#!") or path.suffix == ".sh":
+        path.chmod(0o755)
+        if line.startswith(BOM_UTF8) or line.endswith(b"\r\n"):
+            path.write_bytes(path.read_bytes().removeprefix(BOM_UTF8).replace(b"\r\n", b"\n"))
 
 
 def package_files(folder: Path) -> dict[str, Path]:
@@ -157,8 +179,7 @@ def _digest(files: Mapping[str, Path]) -> str:
     return digest.hexdigest()[:32]
 
 
-def _unpack(archive: Path, target: Path) -> Path:
-    """The folder that holds the manifest: the archive's top, or its only folder."""
+def unpack(archive: Path, target: Path) -> Path:
     try:
         with tarfile.open(archive) as tar:
             size = 0
@@ -175,5 +196,10 @@ def _unpack(archive: Path, target: Path) -> Path:
     except (tarfile.TarError, EOFError, OSError) as error:
         cause = str(error).splitlines()[0].rstrip(":")
         raise InputError(f"Cannot unpack {archive}: {cause}. A filter is a folder or a tar.gz.") from None
+    return target
+
+
+def _top(target: Path) -> Path:
+    """The folder that holds the manifest: the archive's top, or its only folder."""
     inner = list(target.glob(f"*/{MANIFEST}"))
     return inner[0].parent if len(inner) == 1 and not (target / MANIFEST).exists() else target

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from antilab.errors import AntilabError, MachineError
 from antilab.filters.contract import Lesson
+from antilab.filters.manifest import Manifest
 from antilab.filters.package import Filter
 from antilab.filters.process import search_path
 from antilab.filters.watchdog import Watchdog
@@ -117,10 +118,14 @@ def open_rig(
         rig.tally.stderr = _tail(stderr, _MOST_STDERR)
 
 
+def missing_programs(manifest: Manifest) -> dict[str, str]:
+    """Those of its `needs` that this machine lacks."""
+    return {name: package for name, package in manifest.needs.items() if not shutil.which(name, path=search_path())}
+
+
 def _check_programs(chosen: Filter) -> None:
-    needs = chosen.manifest.needs
-    if missing := [program for program in needs if not shutil.which(program, path=search_path())]:
-        packages = " ".join(dict.fromkeys(needs[program] for program in missing))
+    if missing := missing_programs(chosen.manifest):
+        packages = " ".join(dict.fromkeys(missing.values()))
         raise AntilabError(
             f"The filter {chosen.name} needs {', '.join(missing)}, which {os.uname().nodename} does not have. "
             f"Install it: sudo apt install {packages}"

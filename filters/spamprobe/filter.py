@@ -50,30 +50,23 @@ class Filter:
     def learn(self, mail, label):
         self.learn_many([(mail, label)])
 
-    def unlearn(self, mail, label):
-        self.unlearn_many([(mail, label)])
-
     def learn_many(self, lessons):
-        # SpamProbe knows a message by its digest, and the last label counts.
-        last = {mail.raw: (mail, "spam" if label == "spam" else "good") for mail, label in lessons}
-        for verb in ("good", "spam"):
-            self.register(verb, [mail for mail, its in last.values() if its == verb])
+        """In the order given: SpamProbe learns a message again and again until it is sure of it.
 
-    def unlearn_many(self, lessons):
-        self.register("remove", [mail for mail, _ in lessons])
-
-    def register(self, verb, mails):
+        For that reason, too, removing a message does not undo its learning, and there is no `unlearn`.
+        """
         self.close()
-        names = [str(number) for number in range(len(mails))]
-        for name, mail in zip(names, mails, strict=True):
-            (self.state / name).write_bytes(readable(mail))
-        if names:
-            self.run(verb, *names)
-        for name in names:
-            (self.state / name).unlink()
+        orders = ""
+        for number, (mail, label) in enumerate(lessons):
+            (self.state / str(number)).write_bytes(readable(mail))
+            orders += f"{'spam' if label == 'spam' else 'good'} {number}\n"
+        self.run("learn-test", orders=orders)
+        for number in range(len(lessons)):
+            (self.state / str(number)).unlink()
 
-    def run(self, *arguments):
-        subprocess.run([*self.command, *arguments], cwd=self.state, check=True)
+    def run(self, *arguments, orders=""):
+        command = [*self.command, *arguments]
+        subprocess.run(command, input=orders, text=True, stdout=subprocess.DEVNULL, cwd=self.state, check=True)
 
     def close(self):
         if self.reader:

@@ -1,0 +1,113 @@
+"""The kit for filter authors: list, start, check, pack and import filters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack, get_args
+
+from antilab.api.options import Options, Place, filters_of, notify_of, settings_of
+from antilab.cluster.jobs import Asset, Job, Workplace
+from antilab.errors import InputError
+from antilab.filters import antispamlab, checkup, kit
+from antilab.filters.contract import Lesson
+from antilab.filters.manifest import Interface, Manifest
+from antilab.filters.package import MANIFEST, Filter, load_filters, shipped_filters
+from antilab.filters.rig import missing_programs, open_rig
+from antilab.settings.document import Document
+
+
+@dataclass(frozen=True)
+class Listed:
+    name: str
+    description: str
+    interface: str
+    params: dict[str, str]
+    missing: list[str]  # Debian packages that it needs and this machine lacks
+
+
+@dataclass(frozen=True)
+class Checkup:
+    filter: str
+    version: str
+    findings: list[checkup.Finding]
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.outcome != "failed" for finding in self.findings)
+
+
+def list_filters() -> list[Listed]:
+    """The shipped filters."""
+    manifests = [Document.read(folder / MANIFEST).check(Manifest) for folder in shipped_filters().values()]
+    return [
+        Listed(one.name, one.description, one.interface, one.params, sorted(set(missing_programs(one).values())))
+        for one in manifests
+    ]
+
+
+def new_filter(folder: Place, interface: str = "python") -> None:
+    """Write a small filter that works as it stands."""
+    if interface not in get_args(Interface):
+        raise InputError(f"There is no interface {interface}. Give one of: {', '.join(get_args(Interface))}.")
+    kit.write_skeleton(Path(folder).expanduser(), interface)
+
+
+def pack_filter(folder: Place, out: Place = "filter.tar.gz", *, force: bool = False) -> None:
+    """Write a package's folder as one file. The same files always give the same bytes."""
+    source = Path(folder).expanduser()
+    if not source.is_dir():
+        raise InputError(f"There is no folder {source}. Give the folder that holds {MANIFEST}.")
+    load_filters([str(source.absolute())], {})
+    kit.write_archive(source, Path(out).expanduser(), replace=force)
+
+
+def import_filter(
+    source: Place, out: Place, return_port: int = 25, notify: Callable[[str], None] | None = None
+) -> Manifest:
+    """Make a package of the filter in an AntispamLab folder."""
+    folder = Path(source).expanduser()
+    target = Path(out).expanduser()
+    antispamlab.import_package(
+        folder.parent if folder.is_file() else folder, target, return_port, notify or notify_of({})
+    )
+    return Document.read(target / MANIFEST).check(Manifest)
+
+
+def check_filters(**options: Unpack[Options]) -> list[Checkup]:
+    """Try each filter on this machine, with ordinary and awkward mail."""
+    from antilab.cluster.fleet import Fleet, open_executor
+    from antilab.cluster.machines import Machine
+
+    settings = settings_of(options)
+    filters, lessons = filters_of(options, settings), _lessons()
+    assets = {
+        one.digest: Asset(one.digest, one.folder, f"filter {one.name}", one.install_script, one.manifest.root)
+        for one in filters
+    }
+    jobs = [
+        Job(f"the check of {one.name}", _check, (one, lessons), exclusive="filter" if one.manifest.runs_alone else None)
+        for one in filters
+    ]
+    fleet = Fleet([Machine()], settings.ssh, jobs=1, notify=notify_of(options))
+    with open_executor(fleet, list(assets.values()), [__name__]) as executor:
+        done = dict(executor.run(jobs, lambda job, share: None))
+    return [done[job] for job in jobs]
+
+
+def _lessons() -> list[Lesson]:
+    """Ham and spam in turn, from the demo corpus."""
+    from antilab.corpus.specs import DEMO
+    from antilab.corpus.store import open_corpus
+
+    store = open_corpus([DEMO])
+    different = sorted(set(store.sources("group").tolist()))
+    ham, spam = ([number for number in different if store.labels[number] == label] for label in ("ham", "spam"))
+    numbers = [number for pair in zip(ham, spam, strict=False) for number in pair][: checkup.MANY]
+    return [(checkup.envelope(store.message(n, "clean")), store.labels[n], f"demo/{store.names[n]}") for n in numbers]
+
+
+def _check(workplace: Workplace, order: tuple[Filter, list[Lesson]]) -> Checkup:
+    chosen, lessons = order
+    # So many planned calls that no number of failures stops it.
+    with open_rig(chosen, workplace.assets[chosen.digest], workplace.scratch, 10**9) as rig:
+        return Checkup(chosen.name, rig.tally.version, checkup.check(rig, lessons))

@@ -1,0 +1,4 @@
+name: skeleton
+interface: trec
+params:
+  threshold: 10   # mail that scores above this is spam

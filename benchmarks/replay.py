@@ -1,7 +1,7 @@
 """Replays of bogofilter on the SpamAssassin corpus, against plain serial loops with their state on disk.
 
-The loops' times are scaled up from one pass, or from some folds. To stay short, antilab plays one pass of toe and
-of foot for each core, and foot takes 1,000 messages. With --full it plays ten passes of the whole corpus.
+The loops' times are scaled up from one pass, or from some folds. To stay short, foot plays four passes of 1,000
+messages. With --full it plays ten of the whole corpus, as toe does.
 """
 
 import random
@@ -14,10 +14,10 @@ from pathlib import Path
 
 from lxml import etree
 
-from benchmarks.measure import CORES, antilab, figure, measured, real_corpus
+from antilab.corpus.store import open_corpus
+from benchmarks.measure import antilab, figure, measured, real_corpus
 
 FULL = "--full" in sys.argv
-PASSES = 10 if FULL else CORES
 FOLDS = 10
 SMALL = 341  # as in bogotest's announcement
 RETRAINED = 20  # of those, by the loop
@@ -51,16 +51,16 @@ def replay(work, protocol, mail, passes=1):
     """The whole command's seconds, and the first pass as (label, path, verdict)."""
     folder = Path(tempfile.mkdtemp(dir=work))
     (folder / "index").write_text("".join(f"{label} {path}\n" for label, path in mail))
-    antilab("corpus", "check", "--corpus", "index", cwd=folder)  # packs it, as the loops get it unpacked
+    open_corpus([str(folder / "index")])  # untimed, like the unpacking that the loops need
     options = ("--filter", "bogofilter", "--corpus", "index", "--order", "mixed", *AS_FOUND, "--out", "out")
     cost, _ = antilab("replay", protocol, "--runs", passes, *options, cwd=folder)
     logged = etree.parse(folder / "out/bogofilter/run-1.xml").iter("message")
     return cost.wall, [(*mail[int(one.get("send"))], one.get("verdict")) for one in logged]
 
 
-def online(work, protocol, mail, target):
+def online(work, protocol, mail, passes, target):
     """Returns the loop's seconds for each kind of call."""
-    seconds, stream = replay(work, protocol, mail, PASSES)
+    seconds, stream = replay(work, protocol, mail, passes)
     with measured() as loop:
         bogofilter = Bogofilter(work)
         for label, path, logged in stream:
@@ -68,8 +68,8 @@ def online(work, protocol, mail, target):
             assert verdict == logged, path
             if protocol == "foot" or verdict != label:
                 bogofilter.learn(label, path)
-    what = f"{protocol}, {PASSES} passes of {len(mail):,} messages: times faster than the loop"
-    faster(what, PASSES * loop.wall, seconds, target)
+    what = f"{protocol}, {passes} passes of {len(mail):,} messages: times faster than the loop"
+    faster(what, passes * loop.wall, seconds, target)
     return bogofilter.seconds
 
 
@@ -99,9 +99,9 @@ def main():
         mail = [("ham" if "ham" in path.parent.name else "spam", path) for path in paths]
         random.Random(1).shuffle(mail)
 
-        online(work, "toe", mail, 5)
+        online(work, "toe", mail, 10, 5)
         part = mail if FULL else mail[:1000]
-        calls = online(work, "foot", part, 2.5)
+        calls = online(work, "foot", part, 10 if FULL else 4, 2.5)
         loop = ((FOLDS - 1) * calls["learn"] + calls["classify"]) * len(mail) / len(part)
         what = f"cross, {FOLDS} folds of {len(mail):,} messages: times faster than the loop"
         faster(what, loop, replay(work, "cross", mail)[0], 10)

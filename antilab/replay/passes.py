@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from antilab.cluster.jobs import Executor, Job, Workplace
+from antilab.corpus.store import Store
 from antilab.experiment.fanout import PlannedRun, conduct, pieces_per_run
 from antilab.experiment.piece import Piece
 from antilab.experiment.study import Study
@@ -23,8 +24,7 @@ from antilab.settings.schema import Settings
 
 PRELOAD = ("antilab.replay.online", "antilab.replay.unlearning")
 _IRRELEVANT = sorted(Settings.model_fields.keys() - {"corpus", "replay", "scoring"})
-_MOST_JOBS = 32  # of one pass
-_FOLDS_PER_JOB = 512  # with unlearning, where each job begins by learning the whole corpus
+_MOST_JOBS = 32  # of one pass: each must hold enough messages to notice a filter that keeps failing
 
 
 def run_replay(study: Study, protocol: Protocol, seeds: Sequence[int], told: Filter | None = None) -> Report:
@@ -38,7 +38,7 @@ def run_replay(study: Study, protocol: Protocol, seeds: Sequence[int], told: Fil
         notify(doubt)
 
     identity = study.identity(protocol, _IRRELEVANT)
-    if _passes_are_alike(protocol, settings):
+    if _passes_are_alike(protocol, settings, study.store):
         if len(seeds) > 1:
             notify(f"Playing one pass, not {len(seeds)}: all would be the same, and would seem to be more evidence.")
         seeds, identity["seed"] = seeds[:1], seeds[0]
@@ -61,11 +61,13 @@ def _with_order(study: Study) -> Settings:
     return settings.model_copy(update={"replay": replay})
 
 
-def _passes_are_alike(protocol: Protocol, settings: Settings) -> bool:
+def _passes_are_alike(protocol: Protocol, settings: Settings, store: Store) -> bool:
     """Whether every seed would have each message classified after the same training."""
     replay = settings.replay
-    if replay.noise or protocol == "cross":
+    if replay.noise:
         return False
+    if protocol == "cross":  # with a fold for each source, it is loo
+        return replay.folds == len(set(store.sources(settings.corpus.duplicates).tolist()))
     return protocol == "loo" or (replay.order == "given" and not replay.pretrain)
 
 
@@ -116,11 +118,11 @@ class _Cutter:
             return [job(play_pass, one)]
         unlearns = one.filter.name in self._unlearners
         if unlearns:
-            # Not by the slots: a log must not depend on them even if the check has missed something.
-            count = max(2, 2 ** (self._folds // _FOLDS_PER_JOB).bit_length() // 2)
+            # Few, as each job begins by learning the whole corpus. And not by the slots: a log must not depend
+            # on them even if the check has missed something.
+            count = 2 if self._folds < 1000 else 8
         else:
-            count = pieces_per_run(runs, sum(slots.values()), self._folds)
-        count = min(count, _MOST_JOBS)
+            count = min(pieces_per_run(runs, sum(slots.values()), self._folds), _MOST_JOBS)
         edges = [self._folds * number // count for number in range(count + 1)]
         return [job(play_folds, Share(one, range(*ends), unlearns)) for ends in itertools.pairwise(edges)]
 

@@ -55,7 +55,9 @@ def objection(first: Finding, second: Finding) -> str | None:
 def _after_unlearning(bench: Bench, instance: Instance, sample: list[int], other: list[int]) -> Finding:
     swap(bench, instance, list(all_but(bench, other)), ())
     classify(bench, instance, other)
-    return classify(bench, instance, sample) if swap(bench, instance, other, sample) else INEXACT
+    # A message that it failed to learn would later be unlearned all the same.
+    sound = swap(bench, instance, other, sample) and not instance.training_errors
+    return classify(bench, instance, sample) if sound else INEXACT
 
 
 def _never_learned(bench: Bench, instance: Instance, sample: list[int]) -> Finding:

@@ -51,7 +51,7 @@ def test_other_machines_write_the_same_logs(antilab, tmp_path, mail):
     assert "host" in (tmp_path / "there/example/run-1.json").read_text().replace("localhost", "")
 
 
-@pytest.mark.parametrize("test", [("loo",), ("foot", "--order", "given")])
+@pytest.mark.parametrize("test", [("loo",), ("cross", "--folds", 20), ("foot", "--order", "given")])
 def test_passes_that_would_be_alike_do_not_narrow_an_interval(antilab, mail, test):
     one = antilab("replay", *test, "--corpus", mail, "--json")
     many = antilab("replay", *test, "--runs", 5, "--corpus", mail, "--json", "--out", "out")

@@ -46,15 +46,11 @@ def test_each_class_has_every_encoding_and_valid_mime(corpus, label):
 
 
 def test_naive_bayes_makes_both_kinds_of_error(corpus):
-    words = {
-        label: [set(re.findall(rb"[a-z$']{3,}", raw.lower())) for raw in corpus[label]] for label in corpus
-    }
+    words = {label: [set(re.findall(rb"[a-z$']{3,}", raw.lower())) for raw in corpus[label]] for label in corpus}
     ham, spam = (Counter(word for message in words[label][:250] for word in message) for label in corpus)
 
     def flagged(label):
-        odds = [
-            sum(math.log((spam[w] + 1) / (ham[w] + 1)) for w in message) for message in words[label][250:]
-        ]
+        odds = [sum(math.log((spam[w] + 1) / (ham[w] + 1)) for w in message) for message in words[label][250:]]
         return sum(value > math.log(100) for value in odds) / len(odds)
 
     assert 0.85 < flagged("spam") < 0.96

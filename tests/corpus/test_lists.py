@@ -132,9 +132,7 @@ def test_the_fingerprint_covers_the_files_that_an_index_names(tmp_path, spec):
 
 @pytest.mark.parametrize("name", ["index", "spamlist.txt"])
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.lists(st.sampled_from([b"ham ", b"SPAM ", b"1", b"box", b"#", b" ", b"\n", b'"', b"\xff", b"x" * 300]))
-)
+@given(st.lists(st.sampled_from([b"ham ", b"SPAM ", b"1", b"box", b"#", b" ", b"\n", b'"', b"\xff", b"x" * 300])))
 def test_any_list_gives_listed_mail_or_an_error(tmp_path, name, pieces):
     folder(tmp_path, {"1": mail("a"), "box": mailbox("b", "c"), name: b"".join(pieces)})
     with contextlib.suppress(InputError):

@@ -33,9 +33,7 @@ def server(tmp_path, monkeypatch):
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.asked = []
         server.files = {
-            f"2003_{name}.tar.bz2": archive(
-                tmp_path / "x.tar.bz2", mails(f"{name}/1", f"{name}/cmds")
-            ).read_bytes()
+            f"2003_{name}.tar.bz2": archive(tmp_path / "x.tar.bz2", mails(f"{name}/1", f"{name}/cmds")).read_bytes()
             for name in ("easy_ham", "spam")
         }
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

@@ -214,9 +214,7 @@ def test_the_fingerprint_follows_every_change(tmp_path):
 
 
 def test_taking_a_fingerprint_imports_no_reader():
-    script = (
-        "import sys; from antilab.corpus import readers; readers.fingerprint(['demo']); print(*sys.modules)"
-    )
+    script = "import sys; from antilab.corpus import readers; readers.fingerprint(['demo']); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"tarfile", "numpy", "urllib.request", "antilab.corpus.demo"} & set(modules)
 

@@ -7,6 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from antilab.api.export import export as export
+    from antilab.api.filters import check_filters as check_filters
+    from antilab.api.filters import import_filter as import_filter
+    from antilab.api.filters import list_filters as list_filters
+    from antilab.api.filters import new_filter as new_filter
+    from antilab.api.filters import pack_filter as pack_filter
     from antilab.api.machines import status as status
     from antilab.api.machines import teardown as teardown
     from antilab.api.options import Options as Options
@@ -27,6 +32,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "export": ("export",),
+    "filters": ("check_filters", "import_filter", "list_filters", "new_filter", "pack_filter"),
     "machines": ("status", "teardown"),
     "options": ("Options",),
     "project": ("init",),

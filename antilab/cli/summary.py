@@ -36,7 +36,8 @@ def conclude(report: "Report", as_json: bool, wanted: "Sequence[Requirement]") -
     for breach in breaches:
         say(breach)
     if report.had_errors:
-        say("Some calls to the filter failed. The .stderr files beside the logs say how.")
+        where = " The .stderr files beside the logs say how." * (report.results[0].protocol != "gateway")
+        say(f"Some calls to the filter failed.{where}")
     raise SystemExit(1 if breaches else 3 if report.had_errors else 0)
 
 
@@ -89,6 +90,7 @@ def _show_result(result: "Result") -> None:
         facts.append(f"feedback {counts.feedback:,}")
     for count, what in (
         (counts.feedback * result.is_replay, "trained on"),
+        (counts.unscored_errors, "errors on mail that is not scored"),
         (counts.feedback_errors, "feedback errors"),
         (counts.declined, "learning declined"),
         (result.deliveries - counts.scored, "not scored"),

@@ -131,7 +131,7 @@ def _spreads(series: Sequence[_Series], cut: str) -> Iterator[Figure]:
     for measure, label in _RATES.items():
         rates = [getattr(one.detail.spread, f"{measure}s") for one in series]
         levels = [level for level in ("run", "server", "user") if any(level in own for own in rates)]
-        if not levels or not any(wording.shows_spam(one.result) for one in series):
+        if not levels or not any(one.result.is_about_spam for one in series):
             continue
         height = max(1.2, len(levels) * (0.3 + 0.14 * len(series)))
         drawing, axes = new_axes(label, "for each", [one.name for one in series], height=height)

@@ -33,23 +33,19 @@ def recipes(report: Report) -> list[Recipe]:
 def _recipe(results: Sequence[Result], anonymous: bool) -> Recipe:
     first = results[0]
     test = layout.nearest(first.logs[0], layout.TEST)
-    identity = saved.read_json(test).get("identity", {}) if test else {}
+    identity = saved.Test.read(test).identity
     seeds = sorted({header.seed for result in results for header in result.headers})
     facts = {
-        "antilab": str(identity.get("antilab", "not recorded")),
+        "antilab": identity.antilab or "not recorded",
         "protocol": first.protocol,
         "seeds": ", ".join(f"{run.start} to {run[-1]}" if len(run) > 1 else str(run.start) for run in _ranges(seeds)),
         "corpus digest": first.headers[0].corpus or "not recorded",
     }
-    packages = {} if anonymous else identity.get("filters", {})
+    packages = {} if anonymous else identity.filters
     for name, result in {result.filter: result for result in results}.items():
         if package := packages.get(name):
-            params = [
-                f"{key}={value}" for key, value in package["params"].items() if f"params.{key}" not in result.point
-            ]
-            facts[f"filter {name}"] = "; ".join(
-                filter(None, [result.version, f"package {package['package']}", *params])
-            )
+            params = [f"{key}={value}" for key, value in package.params.items() if f"params.{key}" not in result.point]
+            facts[f"filter {name}"] = "; ".join(filter(None, [result.version, f"package {package.package}", *params]))
     hidden = (*_PRIVATE, *("filter", "params") * anonymous)
     settings = _settings(test.with_name(layout.SETTINGS), hidden) if test else ""
     if first.protocol == "gateway":

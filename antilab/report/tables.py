@@ -44,7 +44,7 @@ def rate_rows(result: Result, replay: bool) -> Iterator[tuple[Cell, ...]]:
         ("tp_rate", counts.tp, counts.tp + counts.fn, "spam"),
         ("fp_rate", counts.fp, counts.fp + counts.tn, "ham"),
     ):
-        if result.accuracy if measure == "accuracy" else wording.shows_spam(result):
+        if result.accuracy if measure == "accuracy" else result.is_about_spam:
             rate = getattr(result, measure)
             yield text(MEASURES[measure]), *rate_cells(rate, replay), text(f"{hits:,} of {size:,} {what}")
 
@@ -220,7 +220,7 @@ def conditions(report: Report) -> Table:
             *rate_cells(detail.impact.weighted_fp_rate, replay),
         )
         for name, result, detail in _details(report)
-        if result.fp_rate and wording.shows_spam(result)
+        if result.fp_rate and result.is_about_spam
     ]
     caption = (
         "The weighted rate counts each user hit, weighs ham by its genre and each false positive by what became of "
@@ -257,7 +257,7 @@ def genres(report: Report) -> Table:
         )
         for name, result, detail in _details(report)
         for genre, one in detail.impact.genres.items()
-        if wording.shows_spam(result)
+        if result.is_about_spam
     ]
     head = ("filter", "genre", "weight", "ham", "false positives", "rate")
     return Table("genres", "False positives by genre", head, rows)
@@ -319,6 +319,8 @@ def latency(report: Report) -> Table:
         if detail.latency
     ]
     caption = "Wall-clock time to a verdict, to about 1%. It depends on the machines and on their load."
+    if any(result.protocol == "gateway" for result in report.results):
+        caption += " The gateway counts only ham."
     return Table("latency", "Latency", ("filter", "median", "90%", "95%", "99%", "longest"), rows, caption)
 
 

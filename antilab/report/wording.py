@@ -14,7 +14,7 @@ MEASURES = {"tp_rate": "true-positive rate", "fp_rate": "false-positive rate", "
 DEMO = "the demo corpus (generated mail: not a measure of real use)"
 _SKILLS = {"tp_rate": "catching spam", "fp_rate": "avoiding false positives", "accuracy": "sorting mail"}
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3), ("µs", 1e-6))
-_SAVED_MESSAGE = re.compile(r"(.*/)?([^/]*)(\.(?:emlx?|msg|txt))", re.IGNORECASE)
+_SAVED_MESSAGE = re.compile(r"(.*/)?([^/]*(?=\.(?:emlx?|msg|txt)$)|(?=[^/]* )[^/#]*$)[^/]*", re.IGNORECASE)
 _NO_WORDS = re.compile(r"(?:ham|spam|msg|message|mail|partial|[\W\d_a-f])*+", re.IGNORECASE)
 
 
@@ -160,13 +160,8 @@ def _alone(result: Result) -> str:
         for verb, rate, what in (
             ("sorted", result.accuracy, "mail rightly"),
             ("caught", result.tp_rate, "spam"),
-            ("flagged", result.fp_rate if shows_spam(result) else None, "ham"),
+            ("flagged", result.fp_rate if result.is_about_spam else None, "ham"),
         )
         if rate
     ]
     return f"{label(result)} {listed(deeds) or 'was scored on no mail'}."
-
-
-def shows_spam(result: Result) -> bool:
-    """Mail that is only sorted into categories, none of them spam, has no false positives to speak of."""
-    return bool(result.tp_rate or not result.accuracy or result.counts.fp)

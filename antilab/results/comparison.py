@@ -59,9 +59,14 @@ class Comparison:
 def compare(results: Sequence[Result], runs: Sequence[Sequence[Run]]) -> list[Comparison]:
     """Every pair; in a sweep, the filters at each point, and each point against the filter's first."""
     pairs = [pair for pair in itertools.combinations(range(len(results)), 2) if _is_asked(results, *pair)]
-    measures = {pair: [name for name in _ERRORS if all(getattr(results[n], name) for n in pair)] for pair in pairs}
+    measures = {pair: _measures([results[number] for number in pair]) for pair in pairs}
     judge = _Judge(results, runs, TAIL / max(1, sum(map(len, measures.values()))))  # Bonferroni's correction
     return [judge.compare(*pair, measures[pair]) for pair in pairs]
+
+
+def _measures(pair: Sequence[Result]) -> list[str]:
+    names = _ERRORS if any(result.is_about_spam for result in pair) else ["accuracy"]
+    return [name for name in names if all(getattr(result, name) for result in pair)]
 
 
 def _is_asked(results: Sequence[Result], first: int, second: int) -> bool:

@@ -12,6 +12,17 @@ _LABELS = ("ham", "spam", "grey")
 _SPELLINGS = {"gray": "grey", "junk": "spam"}
 _MOST_BYTES = 100 * 2**20
 _SEPARATORS = "\t;,"
+_KNOWN = f'"?(?P<label>{"|".join([*_LABELS, *_SPELLINGS])})"?'
+# A source may hold spaces and commas, so the label is looked for at the ends. Another category has to come first.
+_FORMS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        rf"(?P<source>.*[^\s,;]) *[\t,;]\s*{_KNOWN}",
+        rf"{_KNOWN}[\s,;]++(?P<source>.+)",
+        rf"(?P<source>.*\S)\s+{_KNOWN}",
+        r'"?(?P<label>[^\s,;"]+)"?[\s,;]++(?P<source>.+)',
+    )
+]
 
 
 class Corrections:
@@ -90,7 +101,7 @@ def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
                 if {"source", "label"} <= set(names := _cells(line.lower(), separator)):
                     columns = names
                     continue
-                source, label = _pair(line, separator)
+                source, label = _pair(line)
         except csv.Error:
             source = label = ""
         if not source or not (label or columns):
@@ -103,16 +114,6 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
-def _pair(line: str, separator: str) -> tuple[str, str]:
-    """A source may hold spaces and commas, so the label is looked for at the ends."""
-    known = (*_LABELS, *_SPELLINGS)
-    line = line.strip().strip(_SEPARATORS)
-    cells = _cells(line, separator)
-    if len(cells) != 2 or (line.split()[0].lower() in known and cells[0].lower() not in known):
-        cells = line.split(maxsplit=1)
-        if cells and cells[0].lower() not in known and re.search(rf"\s({'|'.join(known)})$", line, re.IGNORECASE):
-            cells = line.rsplit(maxsplit=1)
-    if len(cells) != 2:
-        return "", ""
-    label, source = cells[::-1] if cells[1].lower() in known and cells[0].lower() not in known else cells
-    return source.strip('"'), label
+def _pair(line: str) -> tuple[str, str]:
+    found = next(filter(None, (form.fullmatch(line.strip().strip(_SEPARATORS)) for form in _FORMS)), None)
+    return (found["source"].strip('"'), found["label"]) if found else ("", "")

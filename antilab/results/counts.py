@@ -19,7 +19,7 @@ UNDECIDED = ("grey", "pending")  # truths that are in neither class
 
 @dataclass
 class Counts:
-    """Scored deliveries. `unsure` and `errors` are also counted within `fn` and `tn`."""
+    """Scored deliveries. `unsure` and `errors` are also counted within `fn` and `tn`, unless the mail is pending."""
 
     tp: int = 0
     fn: int = 0
@@ -30,6 +30,7 @@ class Counts:
     feedback: int = 0
     feedback_errors: int = 0
     declined: int = 0
+    unscored_errors: int = 0  # failed calls on grey mail, or on mail that is not scored
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -109,6 +110,10 @@ def count_run(path: Path, look: Callable[[Messages], None] | None = None) -> Run
         if is_scored(scored):
             cells[truth, verdict] = add_up([counted, cells.get((truth, verdict), {})])
             _add(counts, truth, verdict, counted.total())
+        if verdict == "error" and is_scored(scored) and truth != "grey":
+            counts.errors += counted.total()
+        elif verdict == "error":
+            counts.unscored_errors += counted.total()
     return Run(batch.header, sum(counted.total() for counted in found.values()), counts, cells)
 
 
@@ -148,5 +153,4 @@ def _add(counts: Counts, truth: str, verdict: str, count: int) -> None:
         return
     cell = ("tp" if truth == "spam" else "fp") if verdict == "spam" else ("fn" if truth == "spam" else "tn")
     setattr(counts, cell, getattr(counts, cell) + count)
-    counts.errors += count * (verdict == "error")
     counts.unsure += count * (verdict == "unsure")

@@ -63,7 +63,7 @@ class Examination:
         self._spreading = Spreading(self._words)
         self._broken: Counter[tuple[str, bool]] = Counter()
         self._refuses = False
-        self._latencies: list[dict[str, int]] = []
+        self._latencies: list[dict[float, int]] = []
         self.bases: Counter[tuple[str, str, str, str]] = Counter()
 
     def read(self, log: Path) -> Run:
@@ -76,7 +76,7 @@ class Examination:
             self._broken[label, False] += int((chosen & ~table.flagged).sum())
         self._refuses |= table.refuses
         self.bases += table.bases
-        self._latencies.append(saved.read_json(layout.timing_of(log)).get("latency") or {})
+        self._latencies.append(saved.RunTiming.read(layout.timing_of(log)).latency)
         return run
 
     def detail(

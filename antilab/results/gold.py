@@ -116,5 +116,5 @@ def _widen(rate: Rate | None, ends: list[dict[tuple[str, bool], float]], label: 
         if (share := _share(cells, label)) is not None:
             least, most = clopper_pearson(share, cells[label, True] + cells[label, False])
             low, high = min(low, least, rate.low + share - rate.mean), max(high, most, rate.high + share - rate.mean)
-    corpus_low, corpus_high = rate.corpus_low + low - rate.low, rate.corpus_high + high - rate.high
+    corpus_low, corpus_high = low - (rate.low - rate.corpus_low), high + (rate.corpus_high - rate.high)
     return Rate(rate.mean, max(0.0, low), min(1.0, high), max(0.0, corpus_low), min(1.0, corpus_high))

@@ -28,12 +28,11 @@ def histogram(parts: Iterable[ArrayLike]) -> dict[str, int]:
     return {f"{10 ** (step / _STEPS):.3g}": count for step, count in zip(steps.tolist(), counts.tolist(), strict=True)}
 
 
-def percentiles(histograms: Iterable[Mapping[str, int]]) -> Latency | None:
-    calls: Counter[str] = Counter()
+def percentiles(histograms: Iterable[Mapping[float, int]]) -> Latency | None:
+    calls: Counter[float] = Counter()
     for one in histograms:
         calls.update(one)
     if not calls:
         return None
-    seconds = list(map(float, calls))
-    found = np.quantile(seconds, [0.5, 0.9, 0.95, 0.99, 1], weights=list(calls.values()), method="inverted_cdf")
+    found = np.quantile(list(calls), [0.5, 0.9, 0.95, 0.99, 1], weights=list(calls.values()), method="inverted_cdf")
     return Latency(*found.tolist())

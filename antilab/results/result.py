@@ -13,7 +13,7 @@ from antilab.results.counts import Counts, Run, count_run
 from antilab.results.gold import Gold, assess
 from antilab.results.intervals import Rate, estimate
 from antilab.results.reader import Header, read_header
-from antilab.results.saved import read_json
+from antilab.results.saved import RunTiming
 
 if TYPE_CHECKING:
     from antilab.results.detail import Detail
@@ -72,6 +72,11 @@ class Result:
     def is_replay(self) -> bool:
         return self.headers[0].is_replay
 
+    @property
+    def is_about_spam(self) -> bool:
+        """Mail that is only sorted into categories, none of them spam, has no false positives to speak of."""
+        return bool(self.tp_rate or not self.accuracy or self.counts.fp)
+
 
 def read_result(logs: Sequence[Path], point: dict[str, str], reading: Reading) -> tuple[Result, list[Run]]:
     examination = None
@@ -89,8 +94,8 @@ def read_result(logs: Sequence[Path], point: dict[str, str], reading: Reading) -
     if examination and header.protocol == "gateway":
         gold, tp_rate, fp_rate = assess(examination.bases, tp_rate, fp_rate)
     confusion = categories.confusion_of(runs)
-    timings = [read_json(layout.timing_of(log)) for log in logs]
-    busy = sum(timing.get("job_seconds", 0) for timing in timings)
+    timings = [RunTiming.read(layout.timing_of(log)) for log in logs]
+    busy = sum(timing.job_seconds for timing in timings)
     result = Result(
         filter=header.filter,
         name=header.filter,
@@ -110,9 +115,9 @@ def read_result(logs: Sequence[Path], point: dict[str, str], reading: Reading) -
         told_truth=header.told,
         lookups=header.lookups,
         tuning=header.tuning,
-        version=", ".join(sorted({str(version) for timing in timings if (version := timing.get("filter_version"))})),
+        version=", ".join(sorted({timing.filter_version for timing in timings if timing.filter_version})),
         inexact=tuple(sorted({why for run in runs for why in run.header.inexact.split(", ") if why})),
-        filter_share=sum(timing.get("filter_seconds", 0) for timing in timings) / busy if busy else None,
+        filter_share=sum(timing.filter_seconds for timing in timings) / busy if busy else None,
         detail=examination.detail(header, counts, confusion, tp_rate, fp_rate) if examination else None,
         logs=tuple(logs),
         headers=tuple(run.header for run in runs),

@@ -1,10 +1,11 @@
 """What is kept beside the logs. Any of it may be gone: the rates need only the logs."""
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from antilab.errors import InputError
 from antilab.results import layout
@@ -17,12 +18,49 @@ class _Weights(Section):
     scoring: Scoring = key({}, "")
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        data = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return data if isinstance(data, dict) else {}
+class _Record(BaseModel):
+    """A JSON file, as far as a report needs it. One that is missing or damaged is as good as empty."""
+
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+    @classmethod
+    def read(cls, path: Path | None) -> Self:
+        try:
+            return cls.model_validate_json(path.read_bytes() if path else "{}")
+        except (OSError, ValidationError):
+            return cls()
+
+
+class Package(_Record):
+    package: str = ""  # its digest
+    params: dict[str, str] = {}
+
+
+class Point(_Record):
+    values: dict[str, str] = {}
+
+
+class Identity(_Record):
+    antilab: str = ""  # its version
+    filters: dict[str, Package] = {}
+    points: dict[str, Point] = {}  # by folder
+
+
+class Test(_Record):
+    identity: Identity = Field(default_factory=Identity)
+    logs: list[str] = []
+
+
+class TestTiming(_Record):
+    wall: float = 0
+    simulated: float = 0
+
+
+class RunTiming(_Record):
+    job_seconds: float = 0
+    filter_seconds: float = 0
+    filter_version: str | None = None
+    latency: dict[float, int] = {}
 
 
 def scoring_of(log: Path, changes: Sequence[str]) -> tuple[Scoring, bool]:
@@ -44,13 +82,13 @@ def scoring_of(log: Path, changes: Sequence[str]) -> tuple[Scoring, bool]:
 
 def points_of(out: Path, folders: Sequence[Path]) -> list[dict[str, str]]:
     """For each folder of logs, the value of each swept key; nothing outside a sweep."""
-    saved = read_json(out / layout.TEST).get("identity", {}).get("points", {})
+    saved = Test.read(out / layout.TEST).identity.points
 
     def point(folder: Path) -> dict[str, str]:
         if folder.parent.parent != out:
             return {}
         if folder.parent.name in saved:
-            return dict(saved[folder.parent.name]["values"])
+            return saved[folder.parent.name].values
         return dict(re.findall(r"([\w.]+)=([^,]*)", folder.parent.name))
 
     return list(map(point, folders))

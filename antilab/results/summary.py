@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from antilab.errors import InputError
 from antilab.results import layout
 from antilab.results.comparison import Comparison, compare
-from antilab.results.counts import Run
+from antilab.results.counts import Counts, Run
 from antilab.results.result import Reading, Result, read_result
-from antilab.results.saved import points_of, read_json
+from antilab.results.saved import Test, TestTiming, points_of
 
 JSON_FORMAT = 1
 _PLAIN = Reading()
@@ -39,7 +39,8 @@ class Report:
 
     @property
     def had_errors(self) -> bool:
-        return any(result.counts.errors or result.counts.feedback_errors for result in self.results)
+        counts = sum((result.counts for result in self.results), Counts())
+        return bool(counts.errors or counts.unscored_errors or counts.feedback_errors)
 
     def as_json(self) -> dict[str, Any]:
         data = {
@@ -78,7 +79,7 @@ def summarise_folders(outs: Sequence[Path], reading: Reading = _PLAIN) -> Report
 
 def _logs_of(out: Path, notes: list[str], title: str) -> list[Path]:
     logs = layout.find_logs(out)
-    planned = [out / name for name in read_json(out / layout.TEST).get("logs", ())]
+    planned = [out / name for name in Test.read(out / layout.TEST).logs]
     place = {folder: number for number, folder in enumerate(dict.fromkeys(log.parent for log in planned))}
     logs.sort(key=lambda log: place.get(log.parent, len(place)))
     if missing := len(set(planned) - set(logs)):
@@ -115,11 +116,11 @@ def _report(tests: dict[Path, list[Path]], notes: list[str], reading: Reading) -
     if pending and len(results) > 1:
         notes.append("The filters are not compared while mail is pending: it is the very mail that they disagree on.")
     out, *others = tests
-    timing = read_json(out / layout.TIMING) if not others else {}
+    timing = TestTiming.read(None if others else out / layout.TIMING)
     return Report(
         out,
         tuple(results),
-        timing["simulated"] / timing["wall"] if timing.get("simulated") else None,
+        timing.simulated / timing.wall if timing.simulated and timing.wall else None,
         tuple(notes),
         () if pending else tuple(compare(results, runs)),
         aliases,

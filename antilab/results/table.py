@@ -1,5 +1,6 @@
 """One log as numpy columns, for the measures that need more than counts."""
 
+import math
 from array import array
 from collections import Counter
 from dataclasses import dataclass, field
@@ -106,7 +107,10 @@ class _Collector:
                 wait = float(rescued) - float(get("delivered") or get("time", "")) if rescued else None
                 self._false_positives.append(FalsePositive(first + row, get("source", ""), action, wait))
         if not batch.header.is_replay:
-            self._times.fromlist(list(map(float, column(elements, b"time"))))
+            times = list(map(float, column(elements, b"time")))
+            if not math.isfinite(sum(times)):
+                raise ValueError("a message's time is no number")
+            self._times.fromlist(times)
             self._code("user", self._words.users, column(elements, b"to"))
         if protocol == "testbed":
             self._codes["send"].fromlist(list(map(int, column(elements, b"send"))))

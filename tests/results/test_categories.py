@@ -1,0 +1,49 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import accuracy_score, precision_score, recall_score
+
+from antilab import api
+from tests.results.made import many, result_for, write_log
+
+NAMES = ["play", "work", "spam"]
+
+
+@given(st.lists(st.tuples(st.sampled_from(NAMES), st.sampled_from([*NAMES, "unsure", "error"])), min_size=1))
+def test_recall_and_precision_are_scikit_learns(tmp_path_factory, pairs):
+    pairs.append(("work", "work"))
+    messages = [{"truth": truth, "verdict": verdict} for truth, verdict in pairs]
+    result = result_for(tmp_path_factory.getbasetemp() / "categories", messages)
+    truths, verdicts = zip(*pairs, strict=True)
+    assert result.accuracy.mean == pytest.approx(accuracy_score(truths, verdicts))
+    assert set(result.categories) == set(truths)
+    for name, found in result.categories.items():
+        assert result.confusion[name] == {verdict: pairs.count((name, verdict)) for verdict in result.confusion[name]}
+        for rate, score in (found.recall, recall_score), (found.precision, precision_score):
+            expected = score(truths, verdicts, labels=[name], average="macro", zero_division=0)
+            assert (rate.mean if rate else 0) == pytest.approx(expected)
+    assert sum(sum(row.values()) for row in result.confusion.values()) == len(pairs)
+
+
+def test_crashing_does_not_raise_the_low_end_of_precision(tmp_path):
+    right = many(50, "work", "work")
+    crashes, errs = (result_for(tmp_path / said, right + many(10, "play", said)) for said in ("error", "work"))
+    assert crashes.categories["work"].precision.low == errs.categories["work"].precision.low
+
+
+def test_mail_without_spam_is_judged_and_compared_by_accuracy(antilab, tmp_path):
+    for name, verdict in ("keen", "play"), ("dull", "work"):
+        write_log(tmp_path / "out", many(60, "work", "work") + many(40, "play", verdict), name)
+    output = antilab("report", "out", "--html", "r.html").stdout
+    assert "keen is better than dull at sorting mail." in output
+    assert "false-positive rate" not in output
+    assert api.report(tmp_path / "out").comparisons[0].accuracy.mean == pytest.approx(-0.4)
+
+
+def test_the_headline_of_a_replay_is_the_corpus_interval(antilab, tmp_path):
+    for seed in range(10):
+        write_log(tmp_path / "out", many(100, "spam", "spam") + many(100, "ham", "ham"), seed=seed)
+    head, _, false_positives = antilab("report", "out", "--html", "r.html").stdout.splitlines()[1:4]
+    assert head.index("on mail like it") < head.index("on this corpus")
+    assert false_positives.index("0.00% to 3.62%") < false_positives.index("0.00% to 0.37%")
+    assert "flagged 0.00% of the ham (95% interval 0.00% to 3.62%)" in (tmp_path / "r.html").read_text()

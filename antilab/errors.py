@@ -19,3 +19,10 @@ class InputError(AntilabError):
 
 class MachineError(AntilabError):
     """A machine is at fault, not the filter: the job is void and may run again elsewhere."""
+
+
+def printable(text: str, keep: str = "") -> str:
+    """Other people's text with its control characters spelt out, so that none can steer a terminal or break a file."""
+    if text.isprintable():
+        return text
+    return "".join(one if one.isprintable() or one in keep else ascii(one)[1:-1] for one in text)

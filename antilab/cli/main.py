@@ -1,6 +1,6 @@
 """The `antilab` command, and the one place where a failure becomes a message and an exit code."""
 
-import importlib.util
+import importlib
 import os
 import signal
 import sys
@@ -35,10 +35,10 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS or not importlib.util.find_spec(f"antilab.cli.{_COMMANDS[cmd_name]}"):
+        if cmd_name not in _COMMANDS:
             return None
         module = importlib.import_module(f"antilab.cli.{_COMMANDS[cmd_name]}")
-        command: click.Command | None = getattr(module, cmd_name, None)
+        command: click.Command = getattr(module, cmd_name)
         return command
 
 

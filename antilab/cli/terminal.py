@@ -10,23 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from antilab.errors import printable
+
 if TYPE_CHECKING:
     from antilab.api.options import Options
 
 _QUIET_SECONDS = 30  # between progress lines, where stderr is not a terminal
 
 
-def inert(text: str) -> str:
-    """With every control character but the line end spelt out, so that none can steer the terminal."""
-    return "".join(one if one.isprintable() or one == "\n" else ascii(one)[1:-1] for one in text)
-
-
 def say(notice: str) -> None:
-    print(inert(notice), file=sys.stderr, flush=True)
+    print(printable(notice, keep="\n\t"), file=sys.stderr, flush=True)
 
 
 def show(text: str = "") -> None:
-    click.echo(inert(text))
+    click.echo(printable(text, keep="\n\t"))
 
 
 def show_json(data: Any) -> None:
@@ -35,7 +32,7 @@ def show_json(data: Any) -> None:
 
 def show_table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Plain columns that are never cut or wrapped: a figure that loses a digit is a wrong figure."""
-    table = [[inert(cell) for cell in row] for row in (head, *rows)]
+    table = [[printable(cell) for cell in row] for row in (head, *rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for number, row in enumerate(table):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from antilab.api.results import report as report
     from antilab.api.results import save as save
     from antilab.api.review import review as review
-    from antilab.api.sweep import sweep as sweep
+    from antilab.api.sweeps import sweep as sweep
     from antilab.api.testbed import build as build
     from antilab.api.testbed import runs as runs
     from antilab.results.summary import Report as Report
@@ -39,7 +39,7 @@ _NAMES = {
     "replay": ("replay",),
     "results": ("Report", "arrays", "compare", "figures", "frame", "rates_frame", "report", "save"),
     "review": ("review",),
-    "sweep": ("sweep",),
+    "sweeps": ("sweep",),
     "testbed": ("build", "runs"),
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}

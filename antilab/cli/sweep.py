@@ -23,7 +23,7 @@ def sweep(
 
     KEY is a setting, or params.NAME for a filter's own. With several keys, every combination is played.
     """
-    from antilab.api.sweep import sweep
+    from antilab.api.sweeps import sweep
 
     wanted = requirements(require)
     with watching(given) as watched:

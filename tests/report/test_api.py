@@ -1,4 +1,5 @@
 import importlib
+import pkgutil
 import re
 import subprocess
 import sys
@@ -12,8 +13,8 @@ PAGE = Path(__file__).parents[2] / "docs/api.md"
 
 
 def test_the_manual_names_every_function_and_no_module_hides_one():
-    for name in "sweep", "replay", "review", "export":
-        importlib.import_module(f"antilab.api.{name}")
+    for module in pkgutil.iter_modules(api.__path__):
+        importlib.import_module(f"antilab.api.{module.name}")
     for name in dir(api):
         assert callable(getattr(api, name))
         assert f"`{name}" in PAGE.read_text()

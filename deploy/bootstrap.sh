@@ -2,6 +2,7 @@
 # It finds a Python, which says hello and then runs what the master sends: bootstrap.py.
 # The master sets $pythons, best first, and $hello. It sends no more until it has read the hello.
 exec 2>&1
+case $pythons in "~/"*) pythons=$HOME/${pythons#??} ;; esac
 usable='import ctypes, ssl, sys, zlib; sys.exit(sys.version_info < (3, 11))'
 python=$(for python in $pythons; do "$python" -I -S -c "$usable" > /dev/null 2>&1 && echo "$python" && break; done)
 if [ -z "$python" ]; then

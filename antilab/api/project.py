@@ -8,11 +8,13 @@ from antilab.settings.reference import commented_file
 
 MACHINES_FILE = """\
 # The machines that run a test, one [user@]host[:port] on a line. Aliases from your ssh_config work.
-# slots=N is how many jobs a machine runs at once; without it, one for each core.
-# A plain localhost needs no SSH. The others need sshd and Python 3.11 or later.
+# A plain localhost needs no SSH. The others need sshd and Python 3.11 or later. After a name may stand:
+#   slots=N      how many jobs it runs at once (default: one for each core)
+#   python=PATH  the Python to use there (default: the best one on its PATH)
+#   address=IP   where the other machines reach it, for peers and Postfix (default: where SSH did)
 #
 #   lab1.example.org
-#   tester@lab2.example.org:2222 slots=8
+#   tester@lab2.example.org:2222 slots=8 python=~/miniforge3/bin/python address=10.0.0.2
 
 localhost
 """

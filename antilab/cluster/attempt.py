@@ -11,8 +11,10 @@ from antilab.cluster.channel import pack
 from antilab.cluster.jobs import Job, Parted
 from antilab.cluster.station import Ending, Launch, Station
 from antilab.cluster.zygote import Crash, Order, result_of
+from antilab.errors import AntilabError, MachineError
 
 _GRACE = 10  # seconds for agents to stop what they started, once their job is done
+_FREEZE = 1.5  # seconds; a machine that is only busy does not keep a sleeping process waiting so long
 
 
 @dataclass(eq=False)
@@ -39,6 +41,7 @@ class Attempt:
         self.abandoned = False
         self.result: Any = None
         self._failures: list[tuple[Station, BaseException]] = []
+        self._freeze: tuple[Station, MachineError] | None = None
         self._post = post
         self._parts: list[_Part] = []
         self._deadline = float("inf")
@@ -57,7 +60,7 @@ class Attempt:
             pack(order),
             not self._crew,  # a crew must start together, whatever else a worker's threads are doing
             lambda value: self._post(self, partial(self._hear, part, value)),
-            lambda ending: self._post(self, partial(self._end, part, ending)),
+            lambda *ending: self._post(self, partial(self._end, part, *ending)),
         )
         station.start(launch)
         self._parts.append(part)
@@ -74,10 +77,12 @@ class Attempt:
         for station in self.stations:  # the job is now listening, on this port
             self._start(station, Order(crew.serve, (self.job.agent, self._crew, value), station.name, station.assets))
 
-    def _end(self, part: _Part, ending: Ending) -> None:
+    def _end(self, part: _Part, ending: Ending, pause: float) -> None:
         self._parts.remove(part)
         if self.abandoned:
             return
+        if pause > _FREEZE:
+            self._freeze = part.station, MachineError(f"the machine froze for {pause:.0f} s")
         try:
             result = result_of(ending)
         except (Exception, KeyboardInterrupt) as error:
@@ -95,7 +100,12 @@ class Attempt:
     @property
     def cause(self) -> tuple[Station, BaseException] | None:
         """Why it failed. When one of a crew fails, the others fail for the broken connection."""
-        return min(self._failures, key=lambda failure: isinstance(failure[1], Parted), default=None)
+        cause = min(self._failures, key=lambda failure: isinstance(failure[1], Parted), default=None)
+        if not self._freeze:
+            return cause
+        if not cause:
+            return self._freeze if self.job.doubtful(self.result) else None
+        return self._freeze if type(cause[1]) is AntilabError else cause  # the filter would get the blame
 
     def tick(self) -> None:
         if time.monotonic() > self._deadline:

@@ -19,7 +19,7 @@ from antilab.cluster.jobs import Parted, Workplace
 from antilab.errors import MachineError
 
 _TAG = 32  # bytes
-_TIMEOUT = 20  # seconds
+_TIMEOUT = 20  # seconds; under a filter's usual time-out, so that machines that lose each other void the job
 
 
 class _Signed(Channel):
@@ -29,9 +29,9 @@ class _Signed(Channel):
         stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
         for option, value in [
             (socket.TCP_NODELAY, True),
-            (socket.TCP_KEEPIDLE, _TIMEOUT),
+            (socket.TCP_KEEPIDLE, 2),
             (socket.TCP_KEEPINTVL, 2),
-            (socket.TCP_USER_TIMEOUT, 3 * _TIMEOUT * 1000),
+            (socket.TCP_USER_TIMEOUT, _TIMEOUT * 1000),
         ]:
             stream.setsockopt(socket.IPPROTO_TCP, option, value)
         self._key, self._other = key, other

@@ -33,11 +33,6 @@ def done_mark(copy: Path) -> Path:
     return Path(f"{copy}.done")
 
 
-def printable(text: str) -> str:
-    """What another program wrote, made safe for a terminal."""
-    return "".join(c if c.isprintable() or c in "\t\n" else ascii(c)[1:-1] for c in text)
-
-
 class Depot:
     """Its methods take and return only plain values, since they are called from afar."""
 

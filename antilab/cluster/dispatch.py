@@ -193,8 +193,8 @@ class Dispatcher:
         if attempt.abandoned:
             return False
         ticket.attempts.remove(attempt)
-        if attempt.cause:
-            self._blame(ticket, *attempt.cause)
+        if cause := attempt.cause:
+            self._blame(ticket, *cause)
             if not ticket.attempts:
                 self._waiting.appendleft(ticket)
             return False

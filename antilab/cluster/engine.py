@@ -16,13 +16,12 @@ import dask.config
 from distributed import Client, KilledWorker, Scheduler, Security
 
 from antilab.cluster.channel import pack
-from antilab.cluster.depot import printable
 from antilab.cluster.host import MACHINE_PATIENCE, MASTER_PATIENCE
 from antilab.cluster.parcels import machine_side
-from antilab.cluster.station import Ending, Launch, Lost
+from antilab.cluster.station import Ending, Launch, Lost, value_of
 from antilab.cluster.worker import DASK_SETTINGS
 from antilab.cluster.zygote import Crash
-from antilab.errors import AntilabError, InputError, MachineError
+from antilab.errors import AntilabError, InputError, MachineError, printable
 
 Value = TypeVar("Value")
 
@@ -179,12 +178,9 @@ class Stay:
         key = f"antilab-{os.urandom(16).hex()}"
         task = self._engine.client.submit(eval, _CALL, self._names(call), key=key, workers=[self._worker])
         try:
-            value, problem = await task
+            return value_of(await task)
         finally:
             task.release()
-        if problem is not None:
-            raise MachineError(printable(problem))
-        return value
 
     def call(self, *call: Any) -> Any:
         return self._wait(self._spawn(self._as_task(*call)))
@@ -210,20 +206,20 @@ class Stay:
         self._on_failure(MachineError("its worker stopped answering"))
 
     def start(self, launch: Launch) -> None:
-        async def work() -> Ending:
+        async def work() -> tuple[Ending, float]:
             try:
-                ending = await self._as_task("work", launch.name, launch.order, launch.takes_slot)
+                ending, pause = await self._as_task("work", launch.name, launch.order, launch.takes_slot)
             except (KilledWorker, OSError):
                 await asyncio.sleep(2)  # a resident may be about to say why
                 raise
-            return ending if isinstance(ending, int) else await asyncio.to_thread(zlib.decompress, ending)
+            return ending if isinstance(ending, int) else await asyncio.to_thread(zlib.decompress, ending), pause
 
-        def finish(future: Future[Ending]) -> None:
+        def finish(future: Future[tuple[Ending, float]]) -> None:
             del self._notes[launch.name]
             try:
-                launch.done(self._wait(future))
+                launch.done(*self._wait(future))
             except AntilabError as error:
-                launch.done(error)
+                launch.done(error, 0)
 
         self._notes[launch.name] = launch.note
         self._spawn(work()).add_done_callback(finish)

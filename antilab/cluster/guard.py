@@ -6,7 +6,7 @@ The guard adopts every orphan below it, so even a daemon that detached itself en
 It ends only its own children, whose ids cannot be reused before it has waited for them. It has a
 session of its own, so a signal to the owner's process group spares it; the owner's death closes the
 lifeline. Each byte that the owner sends is a signal for the work. The guard's last word is the work's
-exit status.
+exit status, and the longest that the machine stood still: having nothing else to do, it can tell.
 """
 
 import contextlib
@@ -18,6 +18,7 @@ import select
 import signal
 import socket
 import sys
+import time
 import traceback
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
@@ -33,6 +34,7 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EIO)
+_GLANCE = 0.25  # seconds between two looks at the clock
 _prctl = ctypes.CDLL(None).prctl
 
 
@@ -141,12 +143,12 @@ def fork_guard(
         try:
             pid = _fork(lambda: _start(work, lifeline.detach(), wakeup, waker))
             data.close()
-            status = _watch(pid, lifeline, wakeup)
+            seen = _watch(pid, lifeline, wakeup)
         finally:
             end_descendants()
             remove(scratch)
         with contextlib.suppress(OSError):
-            Channel(lifeline).send(status)
+            Channel(lifeline).send(seen)
 
     pid = _fork(guard)
     lifeline.close()
@@ -185,28 +187,37 @@ def _start(work: Callable[[], None], *descriptors: int) -> None:
     work()
 
 
-def _watch(pid: int, lifeline: socket.socket, wakeup: int) -> int:
+def _watch(pid: int, lifeline: socket.socket, wakeup: int) -> tuple[int, float]:
     poll = select.poll()
     poll.register(lifeline, select.POLLIN)
     poll.register(wakeup, select.POLLIN)
-    while (status := reap().get(pid)) is None:
-        for descriptor, _ in poll.poll():
+    status, pause, looked = reap().get(pid), 0.0, time.monotonic()
+    while status is None:
+        for descriptor, _ in poll.poll(1000 * _GLANCE):
             if descriptor == wakeup:
                 if set(os.read(wakeup, 512)) - {signal.SIGCHLD}:
-                    return -signal.SIGTERM
+                    status = -signal.SIGTERM
             elif number := lifeline.recv(1):
                 os.kill(pid, number[0])
             else:
-                return -signal.SIGKILL
-    return status
+                status = -signal.SIGKILL
+        status = status or reap().get(pid)
+        before, looked = looked, time.monotonic()
+        pause = max(pause, looked - before)
+    return status, pause
+
+
+def last_word(lifeline: socket.socket) -> tuple[int, float]:
+    """Wait until the guard has cleared up. Gives the work's exit status, and the longest pause in seconds."""
+    try:
+        status, pause = Channel(lifeline).recv()
+    except (EOFError, OSError):
+        return -signal.SIGKILL, 0
+    return status, pause
 
 
 def exit_status(lifeline: socket.socket) -> int:
-    """Wait until the guard has cleared up."""
-    try:
-        return int(Channel(lifeline).recv())
-    except (EOFError, OSError):
-        return -signal.SIGKILL
+    return last_word(lifeline)[0]
 
 
 def run_guarded(function: Callable[[Path], Result]) -> Result:

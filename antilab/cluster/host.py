@@ -75,7 +75,7 @@ class Host(Depot):
             self._zygote.close()
         self._zygote = Zygote(path, preload)
 
-    def run(self, name: str, order: bytes, note: Callable[[Any], None] = lambda _: None) -> bytes | int:
+    def run(self, name: str, order: bytes, note: Callable[[Any], None] = lambda _: None) -> tuple[bytes | int, float]:
         assert self._zygote
         with self._lock:
             child = self._children[name] = self._zygote.fork()

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from antilab.cluster.channel import pack
-from antilab.cluster.depot import done_mark, lock, printable
+from antilab.cluster.depot import done_mark, lock
 from antilab.cluster.guard import describe_exit
 from antilab.cluster.jobs import Asset, Workplace
 from antilab.cluster.scratch import remove
 from antilab.cluster.zygote import Order, result_of
-from antilab.errors import AntilabError
+from antilab.errors import AntilabError, printable
 
 _SHOWN_LINES = 40
 
@@ -26,7 +26,7 @@ def installed(call: Callable[..., Any], asset: Asset, source: str, warm: Callabl
     if not done:
         warm()
         order = Order(_install, (asset.title, source, copy, asset.install, asset.root), "", {})
-        result_of(call("run", f"install {asset.key}", pack(order)))
+        result_of(call("run", f"install {asset.key}", pack(order))[0])
     return str(copy)
 
 
@@ -52,7 +52,7 @@ def _install(workplace: Workplace, argument: tuple[str, str, str, str, bool]) ->
             output.seek(max(0, output.seek(0, os.SEEK_END) - 8192))
             lines = output.read().decode(errors="replace").splitlines()[-_SHOWN_LINES:]
         if status:
-            shown = "".join(f"\n    {printable(line)}" for line in lines) or " (no output)"
+            shown = "".join(f"\n    {printable(line.expandtabs())}" for line in lines) or " (no output)"
             raise AntilabError(f"{script} of {title} {describe_exit(status)}:{shown}")
         done_mark(copy).touch()
 

@@ -62,6 +62,9 @@ class Job(Generic[Result]):
     # the first job of each `kind` runs on each sort of machine, and those that disagree are left out.
     essence: Callable[[Result], object] | None = None
     kind: str = ""
+    # Whether the clock may have shaped this result, as through a time-out. If so, and one of its machines froze
+    # meanwhile, the attempt is void. So is one that ended in an `AntilabError` after a freeze.
+    doubtful: Callable[[Result], bool] = lambda result: False
 
 
 class Parted(MachineError):

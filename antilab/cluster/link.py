@@ -14,11 +14,11 @@ import paramiko
 
 from antilab import places
 from antilab.cluster.channel import Channel, pack
-from antilab.cluster.depot import printable
 from antilab.cluster.host import BEAT, MASTER_PATIENCE, facts
 from antilab.cluster.parcels import machine_side
+from antilab.cluster.station import value_of
 from antilab.cluster.zygote import Crash
-from antilab.errors import AntilabError, MachineError
+from antilab.errors import AntilabError, MachineError, printable
 
 _BROKEN = (OSError, EOFError, paramiko.SSHException)
 _LOGIN_TIMEOUT = 60  # seconds
@@ -103,12 +103,10 @@ class Link:
     def call(self, method: str, *arguments: Any) -> Any:
         with contextlib.suppress(*_BROKEN):
             self._channel.send((method, *arguments))
-        value, problem = self._answers.get()
-        if problem is not None:
-            if self._over.is_set():
-                self._answers.put((None, problem))  # for the next caller too
-            raise MachineError(printable(problem))
-        return value
+        answer = self._answers.get()
+        if answer[1] is not None and self._over.is_set():
+            self._answers.put(answer)  # for the next caller too
+        return value_of(answer)
 
     def offer(self, port: int) -> int:
         """Make one of our loopback ports appear on the machine's loopback. Returns its number there."""

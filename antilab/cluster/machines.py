@@ -1,5 +1,6 @@
 """The machine list: one `[user@]host[:port]` a line, with options and `#` comments."""
 
+import contextlib
 import ipaddress
 import re
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from antilab.errors import InputError
 
 MAX_SLOTS = 4096
+_MOST_TEXT = 2**20
 _ADDRESS = re.compile(
     r"(?:(?P<user>\w[\w.@\\$-]*)@)?"
     r"(?:(?P<host>\w[\w.-]*|\[[\da-f:.]+(?:%\w+)?\])(?::(?P<port>\d{1,5}))?|(?P<bare>[\da-f]*:[\da-f]*:[\da-f:.]*))",
@@ -38,11 +40,14 @@ def read_machines(path: Path | None) -> list[Machine]:
     if path is None:
         return [Machine()]
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_MOST_TEXT + 1)
     except OSError as error:
         raise InputError(f"Cannot read the machine list {path}: {error.strerror}.") from None
     except UnicodeError:
         raise InputError(f"The machine list {path} is not UTF-8 text. Save it as UTF-8.") from None
+    if len(text) > _MOST_TEXT:
+        raise InputError(f"The machine list {path} is over the limit of {_MOST_TEXT >> 20} MiB. Is it the right file?")
     machines: dict[str, Machine] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if words := re.sub(r"\s?=\s?", "=", " ".join(line.partition("#")[0].split())).split():
@@ -76,5 +81,19 @@ def _parse(address: str, *words: str) -> Machine:
     if slots and not (re.fullmatch(r"[0-9]{1,9}", slots) and 0 < int(slots) <= MAX_SLOTS):
         raise ValueError(f"slots must be a whole number from 1 to {MAX_SLOTS}, not {slots[:80]!r}")
     host = (match["host"] or match["bare"]).strip("[]")
-    ip = str(ipaddress.ip_address(options["address"])) if "address" in options else None
-    return Machine(host, match["user"], port, int(slots) if slots else None, options.get("python"), ip)
+    ip = _own_address(options["address"]) if "address" in options else None
+    machine = Machine(host, match["user"], port, int(slots) if slots else None, options.get("python"), ip)
+    if machine.python and not machine.python.isprintable():
+        raise ValueError(f"{machine.python[:80]!r} is not the path of a program")
+    if machine.python and machine.is_local:
+        raise ValueError("a plain localhost uses antilab's own Python. For another, write USER@localhost")
+    return machine
+
+
+def _own_address(text: str) -> str:
+    """Servers listen on it, so it must not stand for every address."""
+    with contextlib.suppress(ValueError):
+        address = ipaddress.ip_address(text)
+        if not (address.is_unspecified or address.is_multicast):
+            return str(address)
+    raise ValueError(f"address must be one IPv4 or IPv6 address of that machine, not {text[:80]!r}")

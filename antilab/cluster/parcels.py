@@ -21,10 +21,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from antilab import places
-from antilab.cluster.depot import lock, printable
+from antilab.cluster.depot import lock
 from antilab.cluster.host import facts
 from antilab.cluster.jobs import Asset
-from antilab.errors import AntilabError, MachineError
+from antilab.errors import AntilabError, MachineError, printable
 
 # What jobs and workers import. Each comes with all that it requires.
 LIBRARIES = ("aiosmtpd", "distributed", "jinja2", "lxml", "numpy", "psutil", "pydantic", "pyyaml")

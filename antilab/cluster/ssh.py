@@ -17,10 +17,9 @@ from typing import Any
 import fabric
 import paramiko
 
-from antilab.cluster.depot import printable
 from antilab.cluster.identities import HostKeys, Keyring
 from antilab.cluster.machines import Machine
-from antilab.errors import AntilabError, InputError, MachineError
+from antilab.errors import AntilabError, InputError, MachineError, printable
 from antilab.settings.ssh import Ssh
 
 _TIMEOUT = 15  # seconds to connect, unless ssh_config has a ConnectTimeout

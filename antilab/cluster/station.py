@@ -5,7 +5,6 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from antilab import places
@@ -13,7 +12,7 @@ from antilab.cluster.host import Host, facts
 from antilab.cluster.install import installed
 from antilab.cluster.jobs import Asset
 from antilab.cluster.machines import Machine
-from antilab.errors import AntilabError, MachineError
+from antilab.errors import AntilabError, MachineError, printable
 
 Ending = bytes | int | Exception  # see `zygote.result_of`
 
@@ -30,7 +29,7 @@ class Launch:
     order: bytes
     takes_slot: bool
     note: Callable[[Any], None]
-    done: Callable[[Ending], None]  # called once, whatever happens
+    done: Callable[[Ending, float], None]  # called once, whatever happens; also with the machine's longest pause
 
 
 class Station(abc.ABC):
@@ -85,10 +84,11 @@ class Station(abc.ABC):
     def close(self) -> None: ...
 
 
-def answered(answer: Callable[..., tuple[Any, str | None]], *call: Any) -> Any:
-    value, problem = answer(*call)
+def value_of(answer: tuple[Any, str | None]) -> Any:
+    """Of what `Host.answer` gave."""
+    value, problem = answer
     if problem is not None:
-        raise MachineError(problem)
+        raise MachineError(printable(problem))
     return value
 
 
@@ -100,7 +100,7 @@ class LocalStation(Station):
         self.learn({**facts(), "address": None})
 
     def connect(self) -> Callable[..., Any]:
-        return partial(answered, self._host.answer)
+        return lambda *call: value_of(self._host.answer(*call))
 
     def build(self) -> None:
         self._host.warm(list(map(str, sys.path)), self._preload)
@@ -112,7 +112,7 @@ class LocalStation(Station):
     def start(self, launch: Launch) -> None:
         def run() -> None:
             ending, problem = self._host.answer("run", launch.name, launch.order, launch.note)
-            launch.done(ending if problem is None else MachineError(problem))
+            launch.done(*(ending if problem is None else (MachineError(problem), 0)))
 
         threading.Thread(target=run, daemon=True).start()
 

@@ -38,7 +38,7 @@ class Tenant(Host):
     def leave(self) -> None:
         self._leaving.set()
 
-    def work(self, name: str, order: bytes, takes_slot: bool) -> bytes | int:
+    def work(self, name: str, order: bytes, takes_slot: bool) -> tuple[bytes | int, float]:
         due = 0.0
 
         def note(value: Any) -> None:
@@ -51,8 +51,8 @@ class Tenant(Host):
             from distributed import secede
 
             secede()
-        ending = self.run(name, order, note)
-        return ending if isinstance(ending, int) else zlib.compress(ending, 1)
+        ending, pause = self.run(name, order, note)
+        return ending if isinstance(ending, int) else zlib.compress(ending, 1), pause
 
 
 def answer(name: str, method: str, *arguments: Any) -> tuple[Any, str | None]:

@@ -66,8 +66,8 @@ class Child:
         self._data, self._lifeline, self._scratch = Channel(data), lifeline, scratch
         self._closing = threading.Lock()
 
-    def run(self, order: bytes, note: Callable[[Any], None]) -> bytes | int:
-        """Returns the outcome, or else the exit status, once the job and all that it started have gone."""
+    def run(self, order: bytes, note: Callable[[Any], None]) -> tuple[bytes | int, float]:
+        """Once the job and all that it started have gone: its outcome, or else its exit status, and the pause."""
         outcome = None
         try:
             with contextlib.suppress(EOFError, OSError):
@@ -75,13 +75,13 @@ class Child:
                 while (message := self._data.recv()) is not None:
                     note(message)
                 outcome = self._data.recv_bytes()
-            status = guard.exit_status(self._lifeline)
+            status, pause = guard.last_word(self._lifeline)
         finally:
             with self._closing:
                 self._data.close()
                 self._lifeline.close()
             remove(self._scratch)  # in case the guard itself was killed
-        return outcome or status
+        return outcome or status, pause
 
     def cancel(self) -> None:
         with self._closing, contextlib.suppress(OSError):

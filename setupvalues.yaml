@@ -86,7 +86,6 @@ gateway:                           # The live gateway.
   max_size: 26214400               # The largest message, in bytes.
   max_connections: 200             # Connections at once; one address may have half of them.
   train: []                        # The corpus that learning filters are given at each start; none by default.
-  lookups: []                      # Shipped filters that may ask the network about the mail.
   products: {}                     # Outside products, by name, each with an address (see gateway.md).
   catch_all: "127.0.0.1:2526"      # Address and port to which products return mail.
   wait: 60m                        # Mail that a product has not returned by then counts as blocked.

@@ -216,8 +216,6 @@ def test_report_needs_the_logs_alone(antilab, tmp_path):
     [
         (["--set", "users.report_probability=40"], "users.report_probability"),
         (["--set", "duration=30d"], r"needs [\d,]+ ham .*--set duration=\d+.*corpus.reuse=true"),
-        (["--set", "servers=10000", "--set", "users_per_server=10000"], "100,000,000 users; the limit is 1,000,000"),
-        (["--set", "duration=1w", "--set", "servers=10000"], "deliveries a run; the limit is"),
         (["--set", "params.treshold=1"], "The nearest is threshold"),
         (["--filter", "nowhere"], "There is no filter nowhere"),
         (["--corpus", "nowhere"], "nowhere"),

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from antilab.api.machines import teardown as teardown
     from antilab.api.options import Options as Options
     from antilab.api.project import init as init
-    from antilab.api.replay import replay as replay
+    from antilab.api.replays import replay as replay
     from antilab.api.results import arrays as arrays
     from antilab.api.results import compare as compare
     from antilab.api.results import figures as figures
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from antilab.api.results import rates_frame as rates_frame
     from antilab.api.results import report as report
     from antilab.api.results import save as save
-    from antilab.api.review import review as review
+    from antilab.api.reviews import review as review
     from antilab.api.sweeps import sweep as sweep
     from antilab.api.testbed import build as build
     from antilab.api.testbed import runs as runs
@@ -36,9 +36,9 @@ _NAMES = {
     "machines": ("status", "teardown"),
     "options": ("Options",),
     "project": ("init",),
-    "replay": ("replay",),
+    "replays": ("replay",),
     "results": ("Report", "arrays", "compare", "figures", "frame", "rates_frame", "report", "save"),
-    "review": ("review",),
+    "reviews": ("review",),
     "sweeps": ("sweep",),
     "testbed": ("build", "runs"),
 }

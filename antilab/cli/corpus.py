@@ -29,18 +29,14 @@ corpus.add_command(label)
 @options("corpus", *SETTINGS, "json")
 def check(as_json: bool, **given: "Unpack[Options]") -> None:
     """Count a corpus, and show what in it could bend a result."""
-    from antilab.api.options import settings_of
-    from antilab.corpus.check import check
-    from antilab.corpus.specs import DEMO
+    from antilab.api.corpora import check_corpus
 
-    specs = settings_of(given).corpus.path
-    found = check(specs)
-    for notice in found.notices:
-        say(notice)
+    given["notify"] = say
+    found = check_corpus(**given)
     if as_json:
-        show_json({"format": 1, "demo": DEMO in specs, **asdict(found)})
+        show_json({"format": 1, **asdict(found)})
         return
-    if DEMO in specs:
+    if found.demo:
         show("The demo corpus is generated mail. Give your own with --corpus.\n")
     _show_counts(found)
     _show_faults(found)
@@ -52,6 +48,7 @@ def check(as_json: bool, **given: "Unpack[Options]") -> None:
 @click.option("--mirror", metavar="URL|DIR", help="Another place that has the same archives.")
 def fetch(name: str | None, mirror: str | None) -> None:
     """Download and verify a public corpus; with no NAME, list them."""
+    from antilab.api.corpora import fetch_corpus
     from antilab.corpus import public
 
     if name is None:
@@ -59,7 +56,7 @@ def fetch(name: str | None, mirror: str | None) -> None:
             show(f"{one.name}\n  {one.about}\n  {one.terms}")
         return
     one = public.named(name)
-    show(f"{one.name} is in {public.fetch(one, say, mirror)}\n{one.terms}\nUse it with --corpus {one.name}")
+    show(f"{one.name} is in {fetch_corpus(name, mirror, say)}\n{one.terms}\nUse it with --corpus {one.name}")
 
 
 def _show_counts(found: "Findings") -> None:

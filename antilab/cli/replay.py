@@ -33,7 +33,7 @@ def replay(as_json: bool, require: tuple[str, ...], **given: Any) -> None:
     cross  classify each of K folds after training on the others
     loo    classify each message after training on all the others
     """
-    from antilab.api.replay import replay
+    from antilab.api.replays import replay
 
     wanted = requirements(require)
     with watching({}, "passes") as watched:
@@ -56,7 +56,7 @@ def review(as_json: bool, **given: Any) -> None:
 
     They are as the filter saw them. `antilab review OUT ham spam` gives the false positives.
     """
-    from antilab.api.review import review
+    from antilab.api.reviews import review
 
     reviews = review(**given)
     if as_json:

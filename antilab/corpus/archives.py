@@ -6,14 +6,17 @@ none of its names ever reaches the file system.
 
 import bz2
 import gzip
+import hashlib
 import lzma
 import posixpath
+import struct
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import IO, Any, Self
 
@@ -24,7 +27,8 @@ from antilab.mail import mbox
 
 _CHUNK = 1 << 16
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_ZIP_DIRECTORY_ENTRY = b"PK\x01\x02"
+_ZIP_HEADER = struct.Struct("<26xHH")  # before each file: it ends with the lengths of two fields that follow
+_ZIP_TRAILER = 24  # bytes that may follow a file
 _ZIP_ENCRYPTED, _ZIP_UTF8 = 0x1, 0x800  # flag bits
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -43,6 +47,7 @@ _DAMAGE = (
     OSError,
     UnicodeDecodeError,
     lzma.LZMAError,
+    struct.error,
     tarfile.TarError,
     zipfile.BadZipFile,
     zlib.error,
@@ -77,7 +82,7 @@ def is_archive(head: bytes) -> bool:
 
 
 def unpack(archive: File, spool: IO[bytes]) -> list[File]:
-    """The files of an archive, but for stray ones. Of two with one name the later counts, as in tar."""
+    """The files of an archive, but for stray ones."""
     files: dict[str, File] = {}
     links: dict[str, str] = {}
     limit = limits.unpacked_limit(archive.size)
@@ -97,12 +102,18 @@ def unpack(archive: File, spool: IO[bytes]) -> list[File]:
                 links[path] = _inside(content)
                 continue
             head = content.read(_CHUNK)
-            if size > limits.MAX_MESSAGE_BYTES and not is_stray(path) and not _may_hold_many(head):
+            stray = is_stray(path, partial(bytes, head))
+            if size > limits.MAX_MESSAGE_BYTES and not stray and not _may_hold_many(head):
                 raise limits.message_too_large(where)
             if total > limit:
                 raise limits.unpacks_too_large(archive.where, limit)
-            if not is_stray(path):
-                files[path] = put(spool, path, where, chain([head], chunks(content)))
+            if stray:
+                continue
+            file = put(spool, path, where, chain([head], chunks(content)))
+            if files.setdefault(path, file) is not file and _digest(files[path]) != _digest(file):
+                raise InputError(
+                    f"{archive.where} holds two different files named {path}. Unpack it, and keep one or rename one."
+                )
     for path, target in links.items():
         if target in files and not is_stray(path):
             files[path] = replace(files[target], path=path)
@@ -116,6 +127,11 @@ def unpack(archive: File, spool: IO[bytes]) -> list[File]:
 
 def chunks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(_CHUNK), b"")
+
+
+def _digest(file: File) -> bytes:
+    with file.open() as stream:
+        return hashlib.file_digest(stream, "sha256").digest()  # type: ignore[arg-type]
 
 
 def _may_hold_many(head: bytes) -> bool:
@@ -132,17 +148,28 @@ _Members = Iterator[tuple[str, int, IO[bytes] | str]]
 
 def _zip_members(stream: IO[bytes], where: str) -> _Members:
     with zipfile.ZipFile(stream) as archive:
+        _check_directory(archive, stream)
         for member in archive.infolist():
             name = member.filename.replace("\\", "/")
             if not member.flag_bits & _ZIP_UTF8:  # macOS and Linux write UTF-8 without saying so
                 name = name.encode("cp437").decode(errors="surrogateescape")
             if member.flag_bits & _ZIP_ENCRYPTED:
                 raise InputError(f"{where} needs a password. Unpack it first.")
-            if _ZIP_DIRECTORY_ENTRY in member.extra + member.comment:  # zipfile would skip those files
-                raise zipfile.BadZipFile("one entry of its directory runs into the next")
             with archive.open(member) as content:  # a folder too, since opening verifies the name
                 if not name.endswith("/"):
                     yield name, member.file_size, content
+
+
+def _check_directory(archive: zipfile.ZipFile, stream: IO[bytes]) -> None:
+    """zipfile reads only the files that the directory lists. They must fill the archive, or one has been lost."""
+    end = 0
+    members = sorted((one.header_offset, one.compress_size) for one in archive.infolist())
+    for offset, size in [*members, (archive.start_dir, None)]:
+        if not end <= offset <= end + _ZIP_TRAILER:
+            raise zipfile.BadZipFile("its directory does not match the files in it")
+        if size is not None:
+            stream.seek(offset)
+            end = offset + _ZIP_HEADER.size + sum(_ZIP_HEADER.unpack(stream.read(_ZIP_HEADER.size))) + size
 
 
 class _StrictHeader(tarfile.TarInfo):

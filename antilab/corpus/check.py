@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from antilab.corpus import cleaning, readers
+from antilab.corpus.specs import DEMO
 from antilab.mail import headers, mbox, mime
 
 # A header gives a label away if it is on enough of that label's mail, and far rarer on all the rest.
@@ -47,6 +48,7 @@ class Giveaway:
 
 @dataclass(frozen=True, slots=True)
 class Findings:
+    demo: bool  # the generated corpus is among them
     counts: Mapping[str, int]  # messages, by label
     distinct: Mapping[str, int]  # the same, with each body counted once
     sizes: Mapping[str, Sizes]  # in bytes
@@ -88,6 +90,7 @@ def check(specs: Sequence[str]) -> Findings:
     labelled = ({name: labels[name] for name in names} for names in duplicates)
     missing = message_ids.pop(b"", 0)
     return Findings(
+        demo=DEMO in specs,
         counts=counts,
         distinct={label: distinct[label] for label in counts},
         sizes={label: _sizes(sizes[label]) for label in counts},

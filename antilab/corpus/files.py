@@ -4,11 +4,12 @@ import io
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING
 
 from antilab.errors import InputError
+from antilab.mail import mbox
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -27,6 +28,7 @@ _STRAY_FILE = re.compile(
 _STRAY_FOLDERS = frozenset(
     {"__MACOSX", "@eaDir", ".AppleDouble", ".git", ".hg", ".svn", ".ipynb_checkpoints", ".notmuch"}
 )
+_MAIL_FOLDER_NAME = re.compile(r"\.?[A-Za-z][A-Za-z -]*")
 _NUMBER = re.compile(r"0*([0-9]+)")
 
 
@@ -50,6 +52,10 @@ class File:
         if self.spool:
             return io.BufferedReader(_Slice(self.spool.fileno(), self.offset, self.size))
         return open(self.where, "rb")
+
+    def read(self, size: int = -1) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
 
 
 class _Slice(io.RawIOBase):
@@ -109,10 +115,12 @@ def walk(folder: str, inside: str = "", above: tuple[str, ...] = ()) -> Iterator
             yield from walk(child.path, f"{inside}{child.name}/", (*above, real))
 
 
-def is_stray(path: str) -> bool:
-    """Whether the name alone shows that a file is not mail."""
+def is_stray(path: str, head: Callable[[], bytes] = bytes) -> bool:
+    """Whether a file is not mail. `head` gives its start, since people do call a mailbox Subscriptions or .Junk."""
     *folders, name = path.split("/")
-    return bool(_STRAY_FILE.fullmatch(name)) or not _STRAY_FOLDERS.isdisjoint(folders)
+    if not _STRAY_FOLDERS.isdisjoint(folders):
+        return True
+    return bool(_STRAY_FILE.fullmatch(name)) and not (_MAIL_FOLDER_NAME.fullmatch(name) and mbox.starts_mailbox(head()))
 
 
 def natural(path: str) -> tuple[str, str]:

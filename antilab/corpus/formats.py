@@ -18,7 +18,7 @@ _MESSAGE_NAME = re.compile(rf".*\.emlx?{_COMPRESSED}", re.IGNORECASE)
 _NUMBERED_NAME = re.compile(r"(?!(19|20)\d\d$)\d+(\.[0-9a-f]{32})?|(msg|inmail)\..*")
 _DELETED = re.compile(rb"(X-Account-Key: .*\n|X-UIDL: .*\n){0,2}X-Mozilla-Status: [0-9a-f]{3}[89a-f]\s")
 _CR_ENVELOPE = re.compile(rb"From [^\r\n]*\r[!-~]")
-_EMLX_COUNT = re.compile(rb"(\d{1,12})[ \t\r]*\n")
+_EMLX_COUNT = re.compile(rb"(?:%b)?(\d{1,12})[ \t\r]*\n" % mbox.BOM)
 _EMLX_PLIST = re.compile(rb"<\?xml[^>]{0,100}>\s{0,9}(<!DOCTYPE plist|<plist)")
 
 
@@ -57,15 +57,21 @@ def messages(file: File, notify: Notify) -> Iterator[tuple[str, bytes]]:
                 )
             yield from _undeleted(file, _mailbox(file, stream), notify)
             return
-        if mbox.has_envelope(start) and not _is_named_as_one(file):
+        if mbox.has_envelope(start):
             found = _mailbox(file, stream)
             if len(first := list(islice(found, 2))) == 2:
-                if not _NUMBERED_NAME.fullmatch(file.name):
+                if not (_is_named_as_one(file) or _NUMBERED_NAME.fullmatch(file.name)):
                     yield from _undeleted(file, chain(first, found), notify)
                     return
                 notify(f"{file.where} is read as one message. If it is a mailbox, end its name in .mbox.")
             stream.seek(0)
         yield "", _single(file, stream)
+
+
+def placed(file: File, notify: Notify) -> Iterator[tuple[str, bytes]]:
+    """As `messages`, but with a place for the only message of a mailbox too, since more may follow it."""
+    for number, raw in messages(file, notify):
+        yield number or "#1" * is_mailbox(file), raw
 
 
 def _is_named_as_one(file: File) -> bool:
@@ -102,8 +108,7 @@ def _single(file: File, stream: IO[bytes]) -> bytes:
         raw += chunk
         if max(file.size, len(raw)) > limits.MAX_MESSAGE_BYTES:
             raise limits.message_too_large(file.where)
-    message = bytes(raw).removeprefix(mbox.BOM)
-    return _from_emlx(message) if ".emlx" in file.name.lower() else message
+    return _from_emlx(bytes(raw)) if ".emlx" in file.name.lower() else bytes(raw)
 
 
 def _from_emlx(text: bytes) -> bytes:

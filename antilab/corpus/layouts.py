@@ -130,7 +130,7 @@ def _by_spamlist(tree: Tree, spamlist: File, finder: Finder, notify: Notify) -> 
                 left_out.append(file.where)
             continue
         for number, raw in formats.messages(file, notify):
-            label = "spam" if file.path in spam or file.path + number in spam else "ham"
+            label = "spam" if file.path in spam or file.path + (number or "#1") in spam else "ham"
             yield Entry(file.path.split("/", depth)[-1] + number, label, raw)
     if left_out:
         notify(summary(_NOT_MAIL, left_out))

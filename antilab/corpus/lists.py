@@ -74,9 +74,10 @@ def index(listing: File, find: Callable[[str], File | None]) -> Iterator[Judgeme
             raise InputError(f'{where}: expected a label and a path, such as "spam data/17", not "{line[:80]}".')
         found = next(((file, genre) for path, genre in readings(line) if (file := find(path))), None)
         if not found:
+            _check_utf8(line, where)
             raise InputError(
-                f'{where}: "{line[:200]}" names no file. A line is "LABEL PATH [USER [GENRE]]", '
-                "with the path starting from the folder of the index."
+                f'{where}: "{line[:200]}" names no file or message. A line is "LABEL PATH [USER [GENRE]]", '
+                "with the path starting from the folder of the index. If that mail is gone, remove the line."
             )
         (file, genre), label = found, labels.normal(word)
         if meant := _mistyped(label):
@@ -87,6 +88,12 @@ def index(listing: File, find: Callable[[str], File | None]) -> Iterator[Judgeme
                 "Remove one of the two."
             )
         yield Judgement(file, label, genre, _USES.get(word, "both"))
+
+
+def _check_utf8(line: str, where: str) -> None:
+    """Only for a line that names no file, since a file's own name need not be UTF-8."""
+    if re.search("[\udc80-\udcff]", line):
+        raise InputError(f"{where} is not UTF-8 text. Save the list as UTF-8.")
 
 
 @lru_cache
@@ -104,6 +111,7 @@ def spamlist(listing: File, find: Callable[[str], File | None]) -> set[str]:
         if file := next(filter(None, map(find, paths)), None):
             spam.add(file.path)
         elif not line.startswith("#"):
+            _check_utf8(line, where)
             raise InputError(f'{where}: there is no file "{line[:200]}" beside the list. Mend or remove the line.')
     if not spam:
         raise InputError(f"{listing.where} lists no spam. Add the names of the spam files, or remove it.")

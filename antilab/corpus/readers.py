@@ -17,17 +17,9 @@ from antilab import places
 from antilab.corpus import files, lists
 from antilab.corpus.entry import Entry, Notify
 from antilab.corpus.specs import DEMO, Spec, parse
-from antilab.errors import InputError
+from antilab.errors import InputError, printable
 
-VERSION = 3  # raise it with any change to what `read` yields, the demo's generator included
-
-
-def printable(text: str) -> str:
-    """Text from a file or its name, made safe for a log or a terminal."""
-    text = unicodedata.normalize("NFC", text)
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+VERSION = 4  # raise it with any change to what `read` yields, the demo's generator included
 
 
 def to_stderr(notice: str) -> None:
@@ -45,10 +37,10 @@ def read(specs: Sequence[str], notify: Notify = to_stderr) -> Iterator[Entry]:
         headerless = []
         for entry in _entries(spec, lambda notice: notify(printable(notice))):
             if entry.name not in names:
-                names[entry.name] = _claim(printable(entry.name), taken)
+                names[entry.name] = _claim(_plain(entry.name), taken)
                 if not formats.is_mail(entry.raw):
                     headerless.append(names[entry.name])
-            label, genre = printable(entry.label), printable(entry.genre)
+            label, genre = _plain(entry.label), _plain(entry.genre)
             yield Entry(names[entry.name], label, entry.raw, genre, entry.use, entry.indexed)
         if not names:
             raise InputError(f"There is no mail in {spec}. Check the path.")
@@ -56,15 +48,15 @@ def read(specs: Sequence[str], notify: Notify = to_stderr) -> Iterator[Entry]:
             notify(layouts.summary("Used as mail, though without mail headers", headerless))
 
 
-def unlabelled(folder: Path) -> Iterator[tuple[str, bytes]]:
-    """Each message under a folder, with the path that an index in that folder gives it."""
+def unlabelled(folder: Path) -> Iterator[tuple[str, str, bytes]]:
+    """Each message under a folder, after its path there and what a line of an index adds to that."""
     from antilab.corpus import formats, tree
 
     with _reading(), _spool() as spool:
         for file in tree.load(Spec(str(folder)), spool).files:
             if formats.is_mail(formats.head(file)):
-                for number, raw in formats.messages(file, to_stderr):
-                    yield file.path + number, raw
+                for place, raw in formats.placed(file, to_stderr):
+                    yield file.path + place, tree.seal(raw) if place else "", raw
 
 
 def fingerprint(specs: Sequence[str]) -> str | None:
@@ -102,6 +94,11 @@ def _refuse_repeats(texts: Sequence[str]) -> None:
         if key in seen:
             raise InputError(f"{spec.path if spec else text} is given twice as a corpus. Give it once.")
         seen.add(key)
+
+
+def _plain(text: str) -> str:
+    """Fit for a log, and the same however a file system stores accents."""
+    return printable(unicodedata.normalize("NFC", text))
 
 
 def _claim(name: str, taken: set[str]) -> str:

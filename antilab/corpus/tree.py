@@ -1,22 +1,25 @@
 """A spec's files as one tree, which is the same for a folder, a tar and a zip, wrapped or not."""
 
+import hashlib
 import os
 import posixpath
 import re
 import sys
 import unicodedata
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import IO
 
-from antilab.corpus import archives, files, formats
+from antilab.corpus import archives, cleaning, files, formats
 from antilab.corpus.files import MAILDIR_PARTS, File
 from antilab.corpus.labels import stem, told_by
 from antilab.corpus.specs import STANDARD_INPUT, Spec
 from antilab.errors import InputError
+from antilab.mail import headers
 
 _ARCHIVE_NAME = re.compile(r".*\.(zip|tar|tgz|tbz2?|txz|tar\.(gz|bz2|xz))", re.IGNORECASE)
-_IN_MAILBOX = re.compile(r"(.+)#\d+")
+_IN_MAILBOX = re.compile(r"(.+)(#\d+)(:[0-9a-f]{8})?")  # the mailbox, a place in it, and the message's seal
+_IN_MAILDIR = re.compile(r"(?<![^/])(?:cur|new)/([^/]+?)(?:[:;!]2,[a-z]*)?$")
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,9 @@ def _folder(folder: str, spool: IO[bytes]) -> list[File]:
     """The files of a folder, with each archive in it as if it had been unpacked there."""
     found: dict[str, File] = {}
     for path, status in files.walk(folder):
-        if files.is_stray(path):
-            continue
         loose = File(path, status.st_size, os.path.join(folder, path))
+        if files.is_stray(path, partial(loose.read, files.HEAD_BYTES)):
+            continue
         for file in _unpacked(loose, spool) if _ARCHIVE_NAME.fullmatch(path) else [loose]:
             if (other := found.setdefault(file.path, file)) is not file:
                 raise InputError(f"{other.where} is there again as {file.where}. Keep one of the two.")
@@ -81,13 +84,21 @@ def _tidy(found: list[File]) -> list[File]:
     return sorted(kept, key=lambda file: files.natural(unicodedata.normalize("NFC", file.path)))
 
 
+def seal(raw: bytes) -> str:
+    """Finds a message again when its mailbox has been edited. Stored labels hold seals, so never change this."""
+    fields, body = cleaning.parse(raw)
+    named = [headers.first(fields, name) for name in (b"message-id", b"from", b"date", b"subject")]
+    return ":" + hashlib.sha256(b"\n".join([*named, *body.split()])).hexdigest()[:8]
+
+
 class Finder:
     """Looks up the paths that a list of labels gives, from the list's own folder."""
 
     def __init__(self, tree: Tree, listing: File, spool: IO[bytes]) -> None:
         self.listing, self.spool = listing, spool
         self.files = {file.path: file for file in tree.files}
-        self.mailboxes: set[str] = set()  # those whose messages are in `files`
+        self.mailboxes: dict[str, list[File]] = {}  # those whose messages are in `files`
+        self._sealed: dict[str, dict[str, list[File]]] = {}  # by mailbox and seal
 
     def find(self, written: str) -> File | None:
         if file := self._whole_file(written):
@@ -97,12 +108,24 @@ class Finder:
         if not part or not mailbox:
             return None
         if mailbox.path not in self.mailboxes:
-            self.mailboxes.add(mailbox.path)
-            for number, raw in formats.messages(mailbox, lambda _: None):
-                if number:
-                    path = mailbox.path + number
-                    self.files[path] = files.put(self.spool, path, mailbox.where + number, [raw])
-        return self.files.get(mailbox.path + written.removeprefix(part[1]))
+            self.mailboxes[mailbox.path] = [
+                files.put(self.spool, mailbox.path + place, mailbox.where + place, [raw])
+                for place, raw in formats.placed(mailbox, lambda _: None)
+                if place
+            ]
+            self.files |= {one.path: one for one in self.mailboxes[mailbox.path]}
+        in_place = self.files.get(mailbox.path + part[2])
+        if not part[3]:
+            return in_place
+        alike = self._by_seal(mailbox.path).get(part[3], [])
+        return in_place if in_place in alike else next(iter(alike), None)
+
+    def _by_seal(self, mailbox: str) -> dict[str, list[File]]:
+        if mailbox not in self._sealed:
+            self._sealed[mailbox] = {}
+            for one in self.mailboxes[mailbox]:
+                self._sealed[mailbox].setdefault(seal(one.read()), []).append(one)
+        return self._sealed[mailbox]
 
     def _whole_file(self, written: str) -> File | None:
         path = posixpath.normpath(posixpath.join(*self.listing.folders, written))
@@ -122,7 +145,10 @@ class Finder:
 
     @cached_property
     def _by_loose_name(self) -> dict[str, File | None]:
-        """Windows and macOS tell names apart neither by case nor by how an accent is stored."""
+        """Windows and macOS tell names apart neither by case nor by how an accent is stored.
+
+        And a message in a Maildir moves from new to cur, and changes its flags, as it is read.
+        """
         found: dict[str, File | None] = {}
         for path, file in self.files.items():
             found[_loose(path)] = None if _loose(path) in found else file
@@ -130,4 +156,4 @@ class Finder:
 
 
 def _loose(path: str) -> str:
-    return unicodedata.normalize("NFC", path).casefold()
+    return _IN_MAILDIR.sub(r"cur/\1", unicodedata.normalize("NFC", path).casefold())

@@ -17,6 +17,7 @@ from antilab.settings.gateway import endpoint_of, host_and_port
 NO_ROOM = "452 4.3.1 Insufficient system storage, try again later"
 # Without a bound, a client could keep its connection for ever by talking.
 _MOST_COMMANDS = {"MAIL": 10**5, "RCPT": 10**6, "DATA": 10**5, "RSET": 10**5, "*": 100}
+_SMALL, _MOST_BUFFERED = 2**20, 2**29  # bytes: of a message that always finds room, and of all those under way
 _COMMANDS = [name for name in dir(Server) if name.startswith("smtp_") and name != "smtp_AUTH"]
 _PLAIN_PATH = re.compile(r"<([\w.+=-]+@[\w.-]+)> *(.*)", re.ASCII)
 
@@ -90,6 +91,9 @@ class Door:
             transport.set_protocol(session)
             session.connection_made(transport)
 
+    def has_room(self, session: Server) -> bool:
+        return session.buffered <= _SMALL or sum(one.buffered for one in self._inside) <= _MOST_BUFFERED
+
     def leave(self, session: Server) -> None:
         if address := self._inside.pop(session, None):
             self._counts[address] -= 1
@@ -124,6 +128,9 @@ class _Session(Server):
         """It parses even the plainest address with the full grammar."""
         plain = _PLAIN_PATH.fullmatch(arg)
         return (plain[1], plain[2]) if plain else super()._getaddr(arg)
+
+    def has_room(self) -> bool:
+        return self.door.has_room(self)
 
     def _timeout_cb(self) -> None:
         """Closing would wait for ever on a client that does not read."""

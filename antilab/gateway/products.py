@@ -27,7 +27,8 @@ from antilab.settings.gateway import host_and_port
 
 _LONGEST_TIMEOUT = 300
 _TICKET = re.compile(rb"(\d{1,15})\.(\d{1,18})\.([0-9a-f]{32})")  # message, microseconds when it was sent, signature
-_TOO_LARGE, _CLOSING = 552, 421
+_CLOSING = 421
+_NO_VERDICT = (530, 552)  # it wants a password or TLS; the message is too large
 
 
 class ProductLane(SmtpLane):
@@ -66,7 +67,7 @@ class ProductLane(SmtpLane):
         elif reply.code < 500:
             await record(lambda db: column.try_later(db, number, Verdict("spam", None, "defer")))
         else:
-            verdict = ERROR if reply.code == _TOO_LARGE else Verdict("spam", None, "reject")
+            verdict = ERROR if reply.code in _NO_VERDICT else Verdict("spam", None, "reject")
             latency = None if verdict == ERROR else time.time() - began
             await record(lambda db: column.settle(db, number, verdict, latency))
 

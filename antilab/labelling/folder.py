@@ -13,7 +13,7 @@ from antilab import places
 from antilab.corpus import files, labels, lists, readers, tree
 from antilab.corpus.files import File
 from antilab.corpus.layouts import summary
-from antilab.errors import InputError
+from antilab.errors import InputError, printable
 from antilab.labelling.page import Shown
 
 
@@ -23,7 +23,11 @@ class FolderDesk:
         if lists.SPAMLIST_NAME in listings:
             raise InputError(f"{folder} has its labels in {lists.SPAMLIST_NAME}. Move that away to label it afresh.")
         self.index = next(iter(listings.values()), folder / lists.INDEX_NAMES[0])
-        self._mail = [files.put(spool, path, path, [raw]) for path, raw in readers.unlabelled(folder)]
+        self._mail: list[File] = []
+        self._written: dict[str, str] = {}  # how a new line names each message
+        for path, seal, raw in readers.unlabelled(folder):
+            self._mail.append(files.put(spool, path, path, [raw]))
+            self._written[path] = path + seal
         if odd := [one.path for one in self._mail if not _fits_a_line(one.path)]:
             notify(summary("Left out, as an index cannot hold their names", odd))
             self._mail = [one for one in self._mail if _fits_a_line(one.path)]
@@ -42,8 +46,7 @@ class FolderDesk:
     def message(self, number: int) -> Shown | None:
         if number >= len(self._mail):
             return None
-        with self._mail[number].open() as file:
-            return Shown(file.read(), {"File": readers.printable(self._mail[number].path)})
+        return Shown(self._mail[number].read(), {"File": printable(self._mail[number].path)})
 
     def label(self, number: int, label: str | None) -> None:
         path = self._mail[number].path
@@ -53,7 +56,7 @@ class FolderDesk:
             lines = [*self._lines, *([""] * (path not in self._places))]
             places = self._places.get(path, [len(lines) - 1])
             for place in places:
-                word, rest = lines[place].split(maxsplit=1) if lines[place] else ("", path)
+                word, rest = lines[place].split(maxsplit=1) if lines[place] else ("", self._written[path])
                 lines[place] = f"{_spelt_like(word, label)} {rest}" if label else ""
             self._save(lines)
             self._lines, self._places[path] = lines, places
@@ -79,7 +82,7 @@ class FolderDesk:
             genre = f" - {judgement.genre}" if judgement.genre else ""
             for path in whole or [judgement.file.path]:
                 self._places.setdefault(path, []).append(len(self._lines))
-                self._lines.append(f"{line.split()[0]} {path}{genre}" if whole else line)
+                self._lines.append(f"{line.split()[0]} {self._written[path]}{genre}" if whole else line)
 
     def _stamp_now(self) -> tuple[int, int] | None:
         with contextlib.suppress(FileNotFoundError):

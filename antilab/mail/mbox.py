@@ -48,6 +48,7 @@ def encode(message: bytes) -> bytes:
 
     Every message gets the same envelope, in place of its own if it has one, and a final line end.
     """
+    message = message.removeprefix(BOM)
     if message.startswith(b"From "):
         message = message.partition(b"\n")[2]
     if message and not message.endswith(b"\n"):
@@ -58,6 +59,11 @@ def encode(message: bytes) -> bytes:
 def has_envelope(head: bytes) -> bool:
     """Whether a file that starts with these bytes can be a mailbox."""
     return head.removeprefix(BOM).lstrip().startswith(b"From ")
+
+
+def starts_mailbox(head: bytes) -> bool:
+    """Whether these bytes leave no doubt of it: a README may start with "From " too."""
+    return bool(_ENVELOPE_AND_HEADER.match(head.removeprefix(BOM).lstrip()))
 
 
 def has_mail_headers(head: bytes) -> bool:

@@ -21,6 +21,7 @@ _REPLY = re.compile(rb"([2-5]\d\d)(?:([ -])(.*?))?\r?\n", re.DOTALL)
 _NEEDS_XTEXT = re.compile(rb"[^!-*,-<>-~]")
 _CONTROL = re.compile(r"[\0\r\n]")
 _CLOSING = 421
+_NOT_OBEYED = (500, 501, 502, 503, 504, 550)  # of XCLIENT and XFORWARD: these refuse the command, not the client
 
 
 class Reply(NamedTuple):
@@ -181,16 +182,19 @@ class Client:
         helo = client["HELO"] or self._hostname
         if client["ADDR"] and "ADDR" in self._offers.get("XCLIENT", ()):
             self._posing = True
-            reply = self._ask(self._attributes("XCLIENT", client))
+            reply = self._describe("XCLIENT", client)
             return self._greet(helo) if reply.ok else reply
         reply = Reply(250, "") if helo == self._greeted_as else self._greet(helo)
         if reply.ok and client["ADDR"] and "ADDR" in self._offers.get("XFORWARD", ()):
-            return self._ask(self._attributes("XFORWARD", client))
+            return self._describe("XFORWARD", client)
         return reply
 
-    def _attributes(self, verb: str, client: Mapping[str, str]) -> str:
+    def _describe(self, verb: str, client: Mapping[str, str]) -> Reply:
         wanted = (name for name in client if name in self._offers[verb])
-        return " ".join((verb, *(f"{name}={_xtext(client[name]) or '[UNAVAILABLE]'}" for name in wanted)))
+        reply = self._ask(" ".join((verb, *(f"{name}={_xtext(client[name]) or '[UNAVAILABLE]'}" for name in wanted))))
+        if reply.code in _NOT_OBEYED:
+            raise SmtpError(f"the server answered {verb} with {reply}")
+        return reply
 
     def _envelope(
         self, sender: str, recipients: Sequence[str], message: bytes, client: Mapping[str, str]

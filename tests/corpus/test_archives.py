@@ -1,6 +1,9 @@
 import contextlib
 import gzip
+import io
+import random
 import tarfile
+import zipfile
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -84,11 +87,45 @@ def test_a_damaged_archive_never_crashes_the_reader(tmp_path, name, place, byte)
         assert len(read(path, notices=[])) == len(CORPUS)
 
 
-def test_a_second_tar_after_the_first_is_not_lost(tmp_path):
-    path = archive(tmp_path / "c.tar", CORPUS)
+def test_a_zip_with_several_damaged_bytes_gives_all_its_mail_or_an_error(tmp_path):
+    path, chance = archive(tmp_path / "c.zip", CORPUS), random.Random(1)
+    whole = path.read_bytes()
+    for _ in range(1000):
+        damaged = bytearray(whole)
+        for place in chance.sample(range(whole.index(b"PK\x01\x02"), len(whole)), chance.randint(2, 6)):
+            damaged[place] = chance.choice([0, 255, chance.randrange(256)])
+        path.write_bytes(damaged)
+        with contextlib.suppress(InputError):
+            assert {entry.name: entry.raw for entry in read(path)} == CORPUS
+
+
+def test_a_zip_that_was_written_to_a_pipe(tmp_path):
+    class Pipe(io.BytesIO):
+        def tell(self):
+            raise OSError
+
+    pipe = Pipe()
+    with zipfile.ZipFile(pipe, "w") as packed:
+        for name, raw in CORPUS.items():
+            with packed.open(name, "w", force_zip64=True) as member:
+                member.write(raw)
+    (tmp_path / "c.zip").write_bytes(pipe.getvalue())
+    assert len(read(tmp_path / "c.zip")) == len(CORPUS)
+
+
+@pytest.mark.parametrize(("name", "message"), [("c.tar", "goes on after its end"), ("c.zip", "does not match")])
+def test_a_second_archive_after_the_first_is_not_lost(tmp_path, name, message):
+    path = archive(tmp_path / name, CORPUS)
     path.write_bytes(path.read_bytes() * 2)
-    with pytest.raises(InputError, match="goes on after its end"):
+    with pytest.raises(InputError, match=message):
         read(path)
+
+
+@pytest.mark.parametrize("name", ["c.tar", "c.zip"])
+def test_a_file_does_not_hide_another_of_its_name(tmp_path, name):
+    assert len(read(archive(tmp_path / name, CORPUS | {"./spam/1": CORPUS["spam/1"]}))) == len(CORPUS)
+    with pytest.raises(InputError, match="two different files named spam/1"):
+        read(archive(tmp_path / name, CORPUS | {"./spam/1": mail("another")}))
 
 
 def test_a_huge_file_is_refused_by_name(tmp_path):
@@ -128,6 +165,7 @@ def test_a_damaged_zip_directory_loses_no_file_silently(tmp_path, offset, byte):
     path = archive(tmp_path / "c.zip", CORPUS)
     damaged = bytearray(path.read_bytes())
     damaged[damaged.index(b"PK\x01\x02") + offset] = byte
-    path.write_bytes(damaged)
+    first, mark, rest = damaged.partition(b"PK\x01\x02")
+    path.write_bytes(first + mark + (rest.replace(mark, b"lost") if offset == 32 else rest))
     with pytest.raises(InputError, match="damaged"):
         read(path)

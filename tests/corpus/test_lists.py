@@ -80,7 +80,7 @@ def test_an_index_all_in_capitals_still_tests_something(tmp_path):
 
 def test_a_partly_labelled_folder_says_what_is_still_to_label(tmp_path):
     folder(tmp_path, mails("a b.eml", "c.eml", "spam/d.eml") | {"box": mailbox("x", "y")})
-    assert [name for name, _ in readers.unlabelled(tmp_path)] == [
+    assert [name for name, _, _ in readers.unlabelled(tmp_path)] == [
         "a b.eml",
         "box#1",
         "box#2",
@@ -100,6 +100,8 @@ def test_a_partly_labelled_folder_says_what_is_still_to_label(tmp_path):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
+        ({"index": "spam été".encode("cp1252")}, "line 1 is not UTF-8"),
+        ({"spamlist.txt": "été".encode("cp1252")}, "line 1 is not UTF-8"),
         ({"index": b"ham 1\nspam 3\n"}, 'line 2: "spam 3" names no file'),
         ({"index": b"ham 1\n\nspam\n"}, "line 3: expected a label and a path"),
         ({"index": b"ham 1\nspam 1\n"}, "line 2: 1 is spam here, but ham"),

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from antilab.corpus import readers
+from antilab.corpus import cleaning, readers
 from antilab.errors import InputError
 from antilab.mail import mbox
 from tests import needs
@@ -123,6 +123,13 @@ def test_stray_files_are_not_mail(tmp_path):
     assert list(labelled(archive(tmp_path / "c.zip", files))) == wanted
 
 
+@pytest.mark.parametrize("write", [folder, archive])
+def test_a_mailbox_is_mail_even_under_the_name_of_a_stray_file(tmp_path, write):
+    files = dict.fromkeys(["ham/Subscriptions", "ham/dovecot-list", "ham/Inbox~", ".Junk"], mailbox("a", "b"))
+    files["ham/README"] = b"From the keepers of this corpus\nNote: it is small.\n"
+    assert Counter(labelled(write(tmp_path / "c.zip", files)).values()) == {"ham": 4, "spam": 2}
+
+
 def test_other_files_are_named_whether_left_out_or_used(tmp_path):
     files = {
         "NOTES.md": b"# Notes",
@@ -147,9 +154,11 @@ def test_other_files_are_named_whether_left_out_or_used(tmp_path):
         mail("a", 'Content-Type: text/plain; charset="\n') + b"\0\xe9\xff",
     ],
 )
-def test_a_single_message_is_untouched_but_for_a_byte_order_mark(tmp_path, raw):
+def test_a_single_message_is_untouched_and_cleaning_takes_a_byte_order_mark_off(tmp_path, raw):
     folder(tmp_path, {"ham/a": raw, "ham/b": mbox.BOM + raw})
-    assert [entry.raw for entry in read(tmp_path / "ham")] == [raw, raw]
+    assert [entry.raw for entry in read(tmp_path / "ham")] == [raw, mbox.BOM + raw]
+    assert cleaning.clean(mbox.BOM + raw) == cleaning.clean(raw)
+    assert mbox.encode(mbox.BOM + raw) == mbox.encode(raw)
     assert (tmp_path / "ham/b").read_bytes() == mbox.BOM + raw
 
 
@@ -157,8 +166,7 @@ def test_a_file_named_as_one_message_is_never_split(tmp_path):
     folder(tmp_path, dict.fromkeys(["ham/7", "ham/a.eml", "ham/cur/x"], mailbox("outer", "enclosed")))
     notices = []
     assert list(labelled(tmp_path / "ham", notices=notices)) == ["ham/7", "ham/a.eml", "ham/cur/x"]
-    assert len(notices) == 1
-    assert "ham/7 is read as one message" in notices[0]
+    assert ["is read as one message" in notice for notice in notices] == [True] * 3
 
 
 def test_mail_that_thunderbird_moved_away_is_left_out(tmp_path):

@@ -1,3 +1,5 @@
+import asyncio
+import contextlib
 import re
 import smtplib
 import socket
@@ -6,6 +8,8 @@ import subprocess
 
 import pytest
 
+from antilab.gateway import door
+from antilab.gateway.journal import Notices
 from tests import needs
 from tests.gateway import rig
 from tests.gateway.rig import ANN, BOB, SENDER, message, until
@@ -123,6 +127,32 @@ def test_a_flood_gets_421_and_leaves_room_for_others(gateway, keep):
     for connection, _ in flood:
         connection.close()
     until(lambda: greeting("127.0.0.2")[1] == b"220")
+
+
+def test_large_mail_is_told_to_wait_while_other_large_mail_fills_the_memory(monkeypatch):
+    monkeypatch.setattr(door, "_MOST_BUFFERED", 4 * 2**20)
+    large = message(body="x" * 3 * 2**20)
+
+    def send(port):
+        def reply_to(raw):
+            client.mail(SENDER)
+            client.rcpt(ANN)
+            return client.data(raw)[0]
+
+        with smtplib.SMTP("127.0.0.1", port, "client.test") as client:
+            client.ehlo()
+            with socket.create_connection(("127.0.0.1", port)) as other:
+                other.sendall(f"HELO a\r\nMAIL FROM:<>\r\nRCPT TO:<{ANN}>\r\nDATA\r\n".encode() + large)
+                until(lambda: reply_to(large) == 452)
+                assert reply_to(message()) == 250
+            until(lambda: reply_to(large) == 250)
+
+    async def serve():
+        with contextlib.closing(door.Door(door.Handler(Notices(print)), "gateway.test", 2**24, 10, None)) as entrance:
+            endpoint = await entrance.open("127.0.0.1:0", "the test")
+            await asyncio.to_thread(send, int(endpoint.partition(":")[2]))
+
+    asyncio.run(serve())
 
 
 def test_failed_handshakes_and_nonsense_use_up_no_places(gateway, forwarded):

@@ -84,6 +84,21 @@ def test_a_product_that_is_never_reached_is_an_error_not_a_block(gateway_with, k
     assert gateway.verdicts("dead") == ["error"]
 
 
+def test_a_product_that_will_not_hear_us_has_given_no_verdict(gateway_with, keep):
+    class Boastful(rig.Sink):
+        async def handle_EHLO(self, server, session, envelope, hostname, lines):
+            session.host_name = hostname
+            return [lines[0], "250 XCLIENT ADDR"]
+
+    boastful, locked = keep(Boastful()).start(), keep(rig.Sink(lambda envelope: "530 Log in first")).start()
+    products = f"{{boastful: {{address: '{boastful.address}'}}, locked: {{address: '{locked.address}'}}}}"
+    gateway = gateway_with(products=products, wait="2s").start()
+    gateway.send(message())
+    gateway.settle()
+    assert gateway.verdicts("boastful") == gateway.verdicts("locked") == ["error"]
+    assert "answered XCLIENT with 500" in gateway.stderr
+
+
 def test_nobody_but_the_product_can_give_its_verdict(gateway_with, keep, sink, antilab):
     first, second = keep(rig.Sink()).start(), keep(rig.Sink()).start()
     products = (
@@ -167,14 +182,14 @@ def test_spampd_as_a_product(gateway_with, keep, tmp_path):
     ]
     process = keep(subprocess.Popen(command, env={**os.environ, "HOME": str(tmp_path)}))
     try:
-        until(lambda: rig.answers(port) or process.poll() is not None)
+        until(lambda: rig.answers(port) or process.poll() is not None, "spampd", 300)
         usual = f"To: {ANN}\r\nDate: {formatdate()}\r\nMessage-ID: <1.2.3@outside.test>\r\n"
         gateway.send(
             message("Minutes", "The minutes of the meeting are in the usual place.", f"{usual}X-Spam-Status: Yes\r\n"),
             message("Test score=1", GTUBE, f"{usual}X-Spam-Status: No\r\n"),
             message("Too large to scan", "Some text.\r\n" * 10_000, f"{usual}X-Spam-Status: No\r\n"),
         )
-        gateway.settle()
+        gateway.settle(300)
     finally:
         process.terminate()
     assert gateway.verdicts("spampd") == ["ham", "spam", "error"]

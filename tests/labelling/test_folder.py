@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from antilab.corpus import readers
@@ -35,13 +37,51 @@ def test_labels_are_kept_when_mail_is_added(folder):
     assert labels_in(folder) == {"box.mbox#2": "ham", "my offer.eml": "spam", "a.eml": "grey"}
 
 
+def subjects_in(folder):
+    return {re.search(rb"About (\w+)", one.raw)[1].decode(): one.label for one in readers.read([str(folder)], print)}
+
+
+def test_a_label_stays_with_its_message_as_the_mail_is_used(tmp_path):
+    def keep(name, *subjects):
+        (tmp_path / name).write_bytes(b"".join(mbox.encode(mail(subject)) for subject in subjects))
+
+    keep("Inbox", "alone")
+    keep("Old", "first", "second", "third")
+    for part in ("cur", "new"):
+        (tmp_path / "dir" / part).mkdir(parents=True)
+    (tmp_path / "dir/new/17.host").write_bytes(mail("unread"))
+    with open_folder(tmp_path, print) as desk:
+        for number, label in {0: "spam", 2: "ham", 3: "spam", 4: "ham"}.items():
+            desk.label(number, label)
+    expected = {"alone": "spam", "second": "ham", "third": "spam", "unread": "ham"}
+    assert subjects_in(tmp_path) == expected
+
+    keep("Inbox", "alone", "later")
+    keep("Old", "second", "third", "fourth")
+    (tmp_path / "dir/new/17.host").rename(tmp_path / "dir/cur/17.host:2,RS")
+    assert subjects_in(tmp_path) == expected
+    with open_folder(tmp_path, print) as desk:
+        assert list(desk.labels().values()) == ["spam", None, "ham", "spam", None, "ham"]
+
+    keep("Old", "third", "fourth")
+    with pytest.raises(InputError, match=r"line 2: .*Old#2.* names no"):
+        subjects_in(tmp_path)
+
+
+def test_labels_that_the_first_release_stored_still_open(folder):
+    (folder / "index").write_text("spam box.mbox#1:3cb6f338\ngrey my offer.eml\n")
+    assert subjects_in(folder) == {"two": "spam", "three": "grey"}
+    with open_folder(folder, print) as desk:
+        assert desk.labels() == {0: None, 1: "spam", 2: "grey"}
+
+
 def test_an_index_written_by_hand_keeps_all_that_it_says(folder):
     (folder / "Index.txt").write_bytes(b"\xef\xbb\xbf# mine\r\nHam ./My Offer.eml user7 shop \r\n\r\nwork box.mbox\r\n")
     with open_folder(folder, print) as desk:
         assert desk.labels() == {0: "work", 1: "work", 2: "ham"}
         desk.label(1, "spam")
         desk.label(2, "spam")
-    assert (folder / "Index.txt").read_text().splitlines() == [
+    assert re.sub(r":\w{8}", "", (folder / "Index.txt").read_text()).splitlines() == [
         "# mine",
         "Spam ./My Offer.eml user7 shop",
         "work box.mbox#1",

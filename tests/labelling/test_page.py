@@ -11,7 +11,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 
-from tests import needs
+from tests.browser import chromium
 from tests.gateway import rig
 from tests.gateway.rig import ANN, BOB, message, until
 
@@ -46,12 +46,7 @@ def listed(link):
 
 @pytest.fixture(scope="module")
 def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = needs.program("chromium", "chromium")
-    for flag in ("headless", "no-sandbox", "no-proxy-server", "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"):
-        options.add_argument(f"--{flag}")
-    service = webdriver.ChromeService(needs.program("chromedriver", "chromium-driver"))
-    with webdriver.Chrome(options, service) as driver:
+    with chromium() as driver:
         yield driver
 
 

@@ -5,7 +5,7 @@ from importlib.resources import files
 import pytest
 from lxml import etree
 
-from antilab.api.replay import replay
+from antilab.api.replays import replay
 from antilab.errors import InputError
 from tests.hosts import running_hosts
 from tests.kit import constant_filter, elements, logs_in, result_of, write_filter

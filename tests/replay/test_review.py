@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from antilab.api.replay import replay
-from antilab.api.review import review
+from antilab.api.replays import replay
+from antilab.api.reviews import review
 from antilab.errors import InputError
 from tests.kit import SMALL, constant_filter, python_filter, result_of
 from tests.replay.samples import message, spy, write_corpus

@@ -1,0 +1,21 @@
+"""Checking a corpus, and downloading a public one."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Unpack
+
+from antilab.api.options import Options, notify_of, settings_of
+from antilab.corpus import check, public, readers
+
+
+def check_corpus(**options: Unpack[Options]) -> check.Findings:
+    """What is in the corpus, and what in it could bend a result."""
+    found = check.check(settings_of(options).corpus.path)
+    for notice in found.notices:
+        notify_of(options)(notice)
+    return found
+
+
+def fetch_corpus(name: str, mirror: str | None = None, notify: Callable[[str], None] = readers.to_stderr) -> Path:
+    """Download and verify a public corpus, and return its folder. `mirror` is another address, or a folder."""
+    return public.fetch(public.named(name), notify, mirror)

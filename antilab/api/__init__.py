@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from antilab.api.export import export as export
+    from antilab.api.exports import export as export
     from antilab.api.filters import check_filters as check_filters
     from antilab.api.filters import import_filter as import_filter
     from antilab.api.filters import list_filters as list_filters
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from antilab.results.summary import Report as Report
 
 _NAMES = {
-    "export": ("export",),
+    "exports": ("export",),
     "filters": ("check_filters", "import_filter", "list_filters", "new_filter", "pack_filter"),
     "machines": ("status", "teardown"),
     "options": ("Options",),

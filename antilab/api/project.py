@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from antilab.api.options import CONFIG, MACHINES
+from antilab.api.options import CONFIG, MACHINES, Place
 from antilab.errors import InputError
 from antilab.settings.reference import commented_file
 
@@ -20,8 +20,9 @@ localhost
 """
 
 
-def init(folder: Path) -> dict[Path, bool]:
+def init(folder: Place = ".") -> dict[Path, bool]:
     """Write a commented setupvalues.yaml and machines.txt. Says of each whether it was written or kept."""
+    folder = Path(folder).expanduser()
     files = {folder / CONFIG: commented_file(), folder / MACHINES: MACHINES_FILE}
     written = {path: not path.exists() for path in files}
     if not any(written.values()):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @options("corpus", *SETTINGS, "json")
 def export(folder: str, seed: int | None, log: str | None, as_json: bool, **given: "Unpack[Options]") -> None:
     """Write the mail of one run as a TREC corpus."""
-    from antilab.api.export import export
+    from antilab.api.exports import export
 
     given["notify"] = say
     done = export(folder, seed, log, **given)

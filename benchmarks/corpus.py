@@ -16,6 +16,7 @@ from pathlib import Path
 
 from antilab.corpus import demo
 from antilab.mail import mbox
+from benchmarks.measure import figure
 
 SMALL, LARGE = 6_000, 60_000
 # The process reports its own peak: the one that wait4 gives starts at the size of the parent.
@@ -76,11 +77,10 @@ def main() -> None:
                 seconds, peak = measure(cache, count, corpus)
                 first[count] = seconds - idle_seconds
                 again = min(measure(cache, count, corpus)[0] for _ in range(2)) - idle_seconds
-        per_message = 1000 * (peak - idle_peak) / LARGE
-        print(f"{keep.__name__.removeprefix('as_')}, {LARGE:,} messages: read in {first[LARGE]:.1f} s")
-        print(f"  time for ten times the mail: {first[LARGE] / first[SMALL]:.1f} times (target: at most 13)")
-        print(f"  memory: {peak:.0f} MB, {per_message:.1f} kB a message (target: under 3, whatever its size)")
-        print(f"  opening again: {max(again, 0):.2f} s (target: under 0.5)")
+        what, detail = f"{keep.__name__.removeprefix('as_')}, {LARGE:,} messages", f"read in {first[LARGE]:.1f} s"
+        figure(f"{what}: time, over that of a tenth", first[LARGE] / first[SMALL], at_most=13, detail=detail)
+        figure(f"{what}: kB of memory for each", 1000 * (peak - idle_peak) / LARGE, at_most=3, detail=f"{peak:.0f} MB")
+        figure(f"{what}: seconds to open again", max(again, 0), at_most=0.5)
 
 
 if __name__ == "__main__":

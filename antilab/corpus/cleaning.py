@@ -20,6 +20,7 @@ _TELLTALE = re.compile(
     rb"|x-(microsoft-antispam.*|message-delivery|apple-action|apple-movetofolder)"
     rb"|status|content-length|lines|spamdiagnostic.*"
 )
+_MAYBE_KEPT = re.compile(rb"subject|mime-version|content-", re.IGNORECASE)
 _SPACED = re.compile(rb"\A([!-9;-~]+)[ \t]+:")
 _LIST_HEADERS = {b"list-id", b"list-unsubscribe", b"list-post", b"mailing-list", b"x-mailing-list"}
 _REPLY_SUBJECT = re.compile(rb"(\[[^\]]{0,80}\] ?){0,3}re ?(\[\d+\])?:", re.IGNORECASE)
@@ -43,7 +44,8 @@ def clean(raw: bytes) -> bytes:
 def kept_headers(fields: list[bytes]) -> tuple[bytes, bytes]:
     """The subject field and the MIME fields: all the header that simulated mail takes from a source."""
     # Postfix drops the blank of "Subject : x" and cuts a field at a NUL, which would make the two servers differ.
-    named = [(headers.name_of(field), _SPACED.sub(rb"\1:", field).replace(b"\0", b"")) for field in fields]
+    kept = filter(_MAYBE_KEPT.match, fields)
+    named = [(headers.name_of(field), _SPACED.sub(rb"\1:", field).replace(b"\0", b"")) for field in kept]
     subject = next((field for name, field in named if name == b"subject"), b"")
     return subject, b"".join(
         field

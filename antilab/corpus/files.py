@@ -100,19 +100,22 @@ def walk(folder: str, inside: str = "", above: tuple[str, ...] = ()) -> Iterator
     real = os.path.realpath(folder)
     if real in above:
         raise InputError(f"{folder} is a link to a folder that holds it. Remove the link.")
-    with os.scandir(folder) as listing:
-        children = sorted(listing, key=lambda child: child.name)
-    for child in children:
-        try:
-            status = child.stat()
-        except FileNotFoundError:
-            if is_stray(child.name):
-                continue
-            raise InputError(f"{child.path} is a link to nothing. Mend or remove it.") from None
-        if stat.S_ISREG(status.st_mode):
-            yield inside + child.name, status
-        elif stat.S_ISDIR(status.st_mode) and child.name not in _STRAY_FOLDERS:
-            yield from walk(child.path, f"{inside}{child.name}/", (*above, real))
+    descriptor = os.open(folder, os.O_RDONLY)  # spares the system each file's whole path
+    try:
+        for name in sorted(os.listdir(descriptor)):
+            try:
+                status = os.stat(name, dir_fd=descriptor)
+            except OSError as error:
+                if is_stray(name):
+                    continue
+                cause = "it is a link to nothing" if isinstance(error, FileNotFoundError) else error.strerror
+                raise InputError(f"Cannot read {os.path.join(folder, name)}: {cause}. Mend or remove it.") from None
+            if stat.S_ISREG(status.st_mode):
+                yield inside + name, status
+            elif stat.S_ISDIR(status.st_mode) and name not in _STRAY_FOLDERS:
+                yield from walk(os.path.join(folder, name), f"{inside}{name}/", (*above, real))
+    finally:
+        os.close(descriptor)
 
 
 def is_stray(path: str, head: Callable[[], bytes] = bytes) -> bool:

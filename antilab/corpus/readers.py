@@ -69,8 +69,9 @@ def fingerprint(specs: Sequence[str]) -> str | None:
                 return None
             digest.update(ascii(replace(spec, path=os.path.abspath(spec.path))).encode())
             for path, status in _statuses(spec.path):
-                times = f"{status.st_mtime_ns} {status.st_ctime_ns}"
-                digest.update(os.fsencode(f"{path}\0{status.st_ino} {status.st_size} {times}\0"))
+                digest.update(
+                    b"%a %d %d %d %d" % (path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+                )
     return digest.hexdigest()
 
 
@@ -119,7 +120,7 @@ def _statuses(path: str) -> Iterator[tuple[str, os.stat_result]]:
     elif os.path.isdir(path):
         for inside, status in files.walk(path):
             yield inside, status
-            if inside.rpartition("/")[2].lower() in lists.INDEX_NAMES:
+            if inside.lower().endswith(lists.INDEX_NAMES):
                 yield from _listed(os.path.join(path, inside), walked=os.path.join(os.path.abspath(path), ""))
     else:
         yield name, os.stat(path)

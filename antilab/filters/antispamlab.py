@@ -17,7 +17,8 @@ _ARCHIVE = "filter.tar.gz"
 _LOGGER = "ds_listener.py"  # AntispamLab's own listener, which only logs
 _USUAL_HEADER = "X-Spam-Status: Yes"
 _MOST_BYTES = 1_000_000
-_SETTING = re.compile(r"\s*(\w+)\s*[=:]\s*(.*)")
+_KEYS = "filtertype|filtercommand|filter_reset|filterport|dasport|dslistener|listener_cmd|DASKeyword"
+_SETTING = re.compile(rf"\s*({_KEYS})\s*[=:]\s*(.*)", re.IGNORECASE)
 # As in a shell, a comment starts at a # that begins a word outside quotes.
 _VALUE = re.compile(r"""(?:"[^"]*"|'[^']*'|[^#]|(?<=\S)#)*""")
 
@@ -83,10 +84,13 @@ class _Settings:
             text = path.read_text(encoding="utf-8-sig", errors="replace")
             if "\0" in text:
                 raise InputError(f"{path} is not UTF-8 text. Save it as that.")
+            own: dict[str, tuple[str, str]] = {}
             for number, line in enumerate(text.split("\n"), 1):
                 if found := _SETTING.fullmatch(line):
-                    value = _VALUE.findall(found[2])[0].strip()
-                    self._values[found[1].lower()] = value, f"{path}, line {number}"
+                    value, place = _VALUE.findall(found[2])[0].strip(), f"{path}, line {number}"
+                    if own.setdefault(found[1].lower(), (value, place))[0] != value:
+                        raise InputError(f"{place}: {found[1]} is given twice, with different values. Remove one.")
+            self._values |= own
 
     def get(self, name: str) -> str:
         value, _ = self._values.get(name.lower(), ("", ""))

@@ -26,6 +26,7 @@ exec 3>&2 2>/dev/null
 echo $? >&0
 while :; do LD_PRELOAD= sleep 99999; done
 """
+_IDLING = ["sleep", "99999"]  # the shell's own child
 _prctl = ctypes.CDLL(None).prctl
 
 
@@ -34,6 +35,7 @@ class Keeper:
         self._command = Command(text, context)
         self._stderr = context.stderr
         self._status: int | None = None
+        self._daemons: list[psutil.Process] = []  # what the command left behind
 
     def __enter__(self) -> Self:
         self._command.check_program()
@@ -59,10 +61,18 @@ class Keeper:
     def finish(self) -> None:
         """Wait for the command itself, which must succeed."""
         self._poll.poll()
-        self.check()
+        self._check_status()
 
     def check(self) -> None:
-        """A clean exit is no failure: it is a daemon going into the background."""
+        """A clean exit is no failure if it leaves a process: it is a daemon going into the background."""
+        self._check_status()
+        if self._status == 0 and not any(map(_working, self._daemons)):
+            self._daemons = list(filter(_working, self._descendants()))
+            # One that forks again may slip through a single look.
+            if not self._daemons and not any(map(_working, self._descendants())):
+                raise FilterFailure(f"has nothing left running of `{self._command.text}`")
+
+    def _check_status(self) -> None:
         if self._status is None and self._poll.poll(0):
             status = int(os.read(self._report, 16) or 128 + signal.SIGKILL)
             self._status = 128 - status if status - 128 in signal.valid_signals() else status
@@ -75,12 +85,24 @@ class Keeper:
 
     def _signal(self, number: int) -> list[psutil.Process]:
         reached = []
-        with contextlib.suppress(psutil.NoSuchProcess):
-            for process in filter(_alive, psutil.Process(self._shell.pid).children(recursive=True)):
-                with contextlib.suppress(psutil.Error):  # what sudo started is left to the end of the job
-                    process.send_signal(number)
-                    reached.append(process)
+        for process in filter(_alive, self._descendants()):
+            with contextlib.suppress(psutil.Error):  # what sudo started is left to the end of the job
+                process.send_signal(number)
+                reached.append(process)
         return reached
+
+    def _descendants(self) -> list[psutil.Process]:
+        try:
+            return psutil.Process(self._shell.pid).children(recursive=True)
+        except psutil.NoSuchProcess:
+            return []
+
+
+def _working(process: psutil.Process) -> bool:
+    try:
+        return _alive(process) and process.cmdline() != _IDLING
+    except psutil.Error:
+        return False
 
 
 def _alive(process: psutil.Process) -> bool:

@@ -34,6 +34,10 @@ class Mailtoe(Adapter):
         self._taught: dict[str, list[bytes]] = {}  # the messages are kept only for a wrapper without `foot`
         self._has_foot = True
         self._stale = False
+        # A wrapper whose program is missing calls all mail notspam. Only here does it say so, and not copy itself.
+        said = self._run(b"", "bootstrap", str(temporary))
+        if b"missing" in said and not any(temporary.iterdir()):
+            raise FilterFailure(f"said {said.decode(errors='replace').strip()!r:.200}")
         self._run(b"", "clean", str(self._folder))
 
     def classify(self, mail: Mail) -> Verdict:

@@ -22,8 +22,7 @@ def open_service(rig: Rig, variables: Mapping[str, str]) -> Iterator[str]:
     with contextlib.ExitStack() as stack:
         port = stack.enter_context(reserve_port())
         state = stack.enter_context(tempfile.TemporaryDirectory(dir=rig.scratch, prefix="service-"))
-        params = {f"ANTILAB_PARAM_{name.upper()}": value for name, value in rig.filter.params.items()}
-        variables = {**variables, **params, "ANTILAB_PORT": str(port), "ANTILAB_STATE": state}
+        variables = {**variables, **rig.variables, "ANTILAB_PORT": str(port), "ANTILAB_STATE": state}
         context = Context(variables, Params(rig.filter.params), rig.labels, rig.folder, rig.stderr, stack)
         process = Command(command, context).launch()
         deadline = time.monotonic() + _START_SECONDS

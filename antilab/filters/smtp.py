@@ -7,7 +7,7 @@ import socket
 import threading
 from collections.abc import Iterator
 
-from aiosmtpd.smtp import Envelope
+from aiosmtpd.smtp import Envelope, Session
 
 from antilab.errors import AntilabError
 from antilab.filters.contract import NOBODY, Context, FilterFailure, Mail, Verdict
@@ -81,7 +81,20 @@ def _id_of(message: bytes) -> bytes:
     return headers.first(headers.split(headers.regular(message[:65536]))[0], b"message-id")
 
 
+class _NextHop(Server):
+    """A transparent proxy offers only what its next hop does. Offering XFORWARD lets it hear of the client."""
+
+    async def smtp_XFORWARD(self, _attributes: str) -> None:
+        await self.push("250 2.0.0 Ok")
+
+
 class _Inbox(queue.Queue[bytes]):
+    async def handle_EHLO(
+        self, _server: Server, session: Session, _envelope: Envelope, name: str, offers: list[str]
+    ) -> list[str]:
+        session.host_name = name
+        return [*offers[:-1], "250-XFORWARD NAME ADDR HELO", offers[-1]]
+
     async def handle_DATA(self, _server: Server, _session: object, envelope: Envelope) -> str:
         self.put(envelope.original_content or b"")
         return "250 2.0.0 Ok"
@@ -99,7 +112,7 @@ def _receiving(port: int) -> Iterator[queue.Queue[bytes]]:
     loop, stop = asyncio.new_event_loop(), asyncio.Event()
 
     async def serve() -> None:
-        server = await loop.create_server(lambda: Server(inbox, loop=loop, data_size_limit=None), sock=listener)
+        server = await loop.create_server(lambda: _NextHop(inbox, loop=loop, data_size_limit=None), sock=listener)
         await stop.wait()
         server.close()
 

@@ -3,7 +3,8 @@
 They keep their state in the folder that they run in, so each instance has its own copy of the package.
 """
 
-import hashlib
+import contextlib
+import os
 import re
 import shutil
 from dataclasses import replace
@@ -26,36 +27,43 @@ class Trec(Adapter):
         shutil.copytree(context.folder, home, symlinks=True, dirs_exist_ok=True)
         context = replace(context, folder=home)
         self._labels = context.labels
+        self._home = home.resolve()
         self._message = home / _MESSAGE
         self._classify = Command("./classify", context).with_arguments(str(self._message))
         self._train = Command("./train", context)
-        self._told: dict[bytes, tuple[str, str]] = {}  # the class and tfile of each message that it has classified
+        self._last: bytes | None = None  # the message that it has just classified
+        self._class = self._tfile = ""
         context.cleanup.enter_context(Keeper("./initialize", context)).finish()
         if (home / "finalize").exists():
             context.cleanup.callback(Command("./finalize", context).run, b"")
 
     def classify(self, mail: Mail) -> Verdict:
+        self._forget()
         self._message.write_bytes(mail.raw)
         status, output = self._classify.run(b"")
-        pairs = dict(_PAIR.findall(output))
+        pairs = dict(_PAIR.findall(output.replace(b"\0", b"")))
         if b"class" not in pairs:  # the jig takes no notice of the exit status
             raise FilterFailure(f"{ending(status)} in `./classify`, and wrote {output[:80]!r}, which has no class=")
-        label, tfile = (pairs.get(name, b"").decode(errors="replace") for name in (b"class", b"tfile"))
-        verdict = checked_verdict(self._labels, label, find_score(pairs.get(b"score", b""), "(.+)"))
-        self._told[_digest(mail)] = label, tfile
+        self._class, self._tfile = (os.fsdecode(pairs.get(name, b"")) for name in (b"class", b"tfile"))
+        verdict = checked_verdict(self._labels, self._class, find_score(pairs.get(b"score", b""), "(.+)"))
+        self._last = mail.raw
         return verdict
 
     def learn(self, mail: Mail, label: str) -> bool:
-        """`train` is told what `classify` said, and many filters learn only from their errors. So that comes first."""
-        if _digest(mail) not in self._told:
+        """In the jig, `train` directly follows `classify` of the same message, and filters rely on what that left."""
+        if mail.raw != self._last:
             self.classify(mail)
-        prior, tfile = self._told.pop(_digest(mail))
         self._message.write_bytes(mail.raw)
-        status, _ = self._train.with_arguments(two_class(label), str(self._message), prior, tfile).run(b"")
+        words = filter(None, (two_class(label), str(self._message), self._class, self._tfile))
+        status, _ = self._train.with_arguments(*words).run(b"")
+        self._forget()
         if status:
             raise FilterFailure(f"{ending(status)} in `./train`")
         return True
 
-
-def _digest(mail: Mail) -> bytes:
-    return hashlib.blake2b(mail.raw, digest_size=16).digest()
+    def _forget(self) -> None:
+        """The jig removes the tfile when it has done with a message. One outside the instance's folder is left."""
+        with contextlib.suppress(OSError):
+            if self._tfile and (tfile := self._home / self._tfile).parent.resolve().is_relative_to(self._home):
+                tfile.unlink()
+        self._last, self._tfile = None, ""

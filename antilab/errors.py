@@ -4,6 +4,10 @@ Each message says what is wrong, where, and what to do next. The command line pr
 without a traceback. They take one argument, so that they survive pickling between processes.
 """
 
+import contextlib
+import shutil
+from pathlib import Path
+
 
 class AntilabError(Exception):
     """The work failed."""
@@ -19,6 +23,13 @@ class InputError(AntilabError):
 
 class MachineError(AntilabError):
     """A machine is at fault, not the filter: the job is void and may run again elsewhere."""
+
+
+def check_room(folder: Path) -> None:
+    """Raises `MachineError` if the folder's disk is full: what failed there is then no filter's fault."""
+    with contextlib.suppress(FileNotFoundError):
+        if shutil.disk_usage(folder).free < 1 << 20:
+            raise MachineError(f"the disk that holds {folder.parent} is full")
 
 
 def printable(text: str, keep: str = "") -> str:

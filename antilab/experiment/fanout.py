@@ -58,7 +58,10 @@ def conduct(
 
 def _play(executor: Executor, out: Path, runs: Sequence[PlannedRun], progress: Progress) -> None:
     jobs = [
-        [replace(job, essence=_essence, kind=str(run.header["filter"])) for job in run.jobs(executor.slots, len(runs))]
+        [
+            replace(job, essence=_essence, doubtful=_doubtful, kind=str(run.header["filter"]))
+            for job in run.jobs(executor.slots, len(runs))
+        ]
         for run in runs
     ]
     run_of = {job: number for number, own in enumerate(jobs) for job in own}
@@ -87,6 +90,11 @@ def _play(executor: Executor, out: Path, runs: Sequence[PlannedRun], progress: P
 def _essence(piece: Piece) -> object:
     """What machines of different sorts must agree on."""
     return piece.mail, piece.content
+
+
+def _doubtful(piece: Piece) -> bool:
+    """Whether a machine that froze could have changed it."""
+    return bool(piece.tally.failures or piece.tally.inexact)
 
 
 def _write(log: Path, header: Mapping[str, object], pieces: Sequence[Piece], tally: Tally) -> None:

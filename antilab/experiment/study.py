@@ -33,11 +33,7 @@ class Study:
     @property
     def assets(self) -> list[Asset]:
         """What each machine needs. A job finds them under `corpus_key` and `Filter.digest`."""
-        packages = {
-            one.digest: Asset(one.digest, one.folder, f"filter {one.name}", one.install_script, one.manifest.root)
-            for one in self.filters
-        }
-        return [Asset(self.corpus_key, self.store.path, "the corpus"), *packages.values()]
+        return [Asset(self.corpus_key, self.store.path, "the corpus"), *assets_of(self.filters)]
 
     @property
     def corpus_key(self) -> str:
@@ -76,3 +72,11 @@ class Study:
         del settings["corpus"]["path"]
         settings.get("spam", {}).pop("model", None)
         return settings
+
+
+def assets_of(filters: Sequence[Filter]) -> list[Asset]:
+    """One for each package, which its variants share."""
+    packages = {one.digest: one for one in filters}.values()
+    return [
+        Asset(one.digest, one.folder, f"filter {one.name}", one.install_script, one.manifest.root) for one in packages
+    ]

@@ -1,11 +1,17 @@
-"""A report over a million deliveries, beside a bare lxml pass; and what pairing gains for two variants of a filter."""
+"""A report over a million deliveries, beside a bare lxml pass; what pairing gains; and how often comparisons err."""
 
+import itertools
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import antilab, figure, measured, real_corpus
+import numpy as np
+
+from antilab.results import differences
+from antilab.results.counts import count_run
+from antilab.results.intervals import TAIL, Sample
+from benchmarks.measure import antilab, figure, measured, peak_memory, real_corpus
 
 BARE = """
 import pathlib, sys
@@ -14,12 +20,6 @@ for log in pathlib.Path(sys.argv[1]).rglob("*.xml"):
     for _, element in etree.iterparse(log, tag="message"):
         element.get("truth"), element.get("verdict")
         element.clear()
-"""
-# The peak memory of one command, in kB.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 # It costs nothing, and has scores and errors of both kinds, so that the report has all its parts.
 CHANCE = """
@@ -32,8 +32,8 @@ class Filter:
         return "spam" if score > 0.98 else "ham", score
 """
 SHAPES = {
-    "400 small logs": (400,),
-    "4 large logs": (4, "--set", "servers=100", "--set", "users_per_server=100", "--set", "corpus.reuse=true"),
+    "415 small logs": (415,),
+    "4 large logs": (4, "--set", "servers=100", "--set", "users_per_server=103", "--set", "corpus.reuse=true"),
 }
 
 
@@ -49,12 +49,11 @@ def cost_of_a_report(work):
         with measured() as bare:
             subprocess.run([sys.executable, "-c", BARE, out], check=True)
         page = out / "report.html"
-        command = [sys.executable, "-c", PEAK, sys.executable, "-m", "antilab", "report", out, "--html", page]
-        with measured() as whole:
-            peak = int(subprocess.run(command, check=True, capture_output=True).stdout)
+        with peak_memory() as peak:
+            whole, _ = antilab("report", out, "--html", page)
         times = f"{detail}; {whole.wall:.1f} s and {bare.wall:.1f} s"
         figure(f"{shape}: report --html over a bare lxml pass", whole.wall / bare.wall, at_most=3, detail=times)
-        figure(f"{shape}: peak memory, MB", peak / 1000, at_most=500)
+        figure(f"{shape}: peak memory, MB", peak[0] / 1e6, at_most=500)
         figure(f"{shape}: size of the page, MB", page.stat().st_size / 1e6, at_most=3)
 
 
@@ -68,10 +67,41 @@ def gain_of_pairing(work):
         (found,) = antilab("compare", work / "first", work / f"second-{seed}", "--json")[1]["comparisons"]
         widths.append({rate: found[rate]["high"] - found[rate]["low"] for rate in ("tp_rate", "fp_rate")})
     for rate, paired in widths[0].items():
-        figure(f"{rate}: width of the unpaired interval over the paired one", widths[1][rate] / paired)
+        detail = f"{100 * widths[1][rate]:.2f} and {100 * paired:.2f} points"
+        figure(f"{rate}: width of the unpaired interval over the paired one", widths[1][rate] / paired, detail=detail)
+
+
+def false_findings(logs, tests=500):
+    """Two filters with the same chance of an error on each source, simulated on the deliveries of real logs."""
+    runs, random = [count_run(log) for log in logs], np.random.default_rng(1)
+    for count, chance, always in itertools.product((1, len(runs)), (0.002, 0.02, 0.2), (False, True)):
+        mails = [differences.Mail([getattr(run, kind).trials for run in runs[:count]]) for kind in ("spam", "ham")]
+        found = 0
+        for _ in range(tests):
+            both = [
+                differences.paired(mail, *(_errors(random, mail, chance, always) for _ in range(2)), TAIL / 2)
+                for mail in mails
+            ]
+            # Filters that are always wrong about their own sources do differ on this corpus, but not beyond it.
+            ends = [(one.corpus_low, one.corpus_high) if always else (one.low, one.high) for one in both]
+            found += any(not low <= 0 <= high for low, high in ends)
+        case = f"{count} runs, {chance:.1%} errors, {'on fixed sources' if always else 'drawn in each run'}"
+        figure(f"equal filters called different, %: {case}", 100 * found / tests, at_most=5)
+
+
+def _errors(random, mail, chance, always):
+    def drawn(sources):
+        return list(itertools.compress(sources, (random.random(len(sources)) < chance).tolist()))
+
+    fixed = set(drawn(mail.weights)) if always else None
+    return [
+        Sample(trials, {source: trials[source] for source in (trials.keys() & fixed if always else drawn(trials))})
+        for trials in mail.trials
+    ]
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         cost_of_a_report(Path(folder))
         gain_of_pairing(Path(folder))
+        false_findings(sorted(Path(folder, "first").rglob("*.xml")))

@@ -6,6 +6,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from antilab.api.corpora import check_corpus as check_corpus
+    from antilab.api.corpora import fetch_corpus as fetch_corpus
     from antilab.api.exports import export as export
     from antilab.api.filters import check_filters as check_filters
     from antilab.api.filters import import_filter as import_filter
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from antilab.results.summary import Report as Report
 
 _NAMES = {
+    "corpora": ("check_corpus", "fetch_corpus"),
     "exports": ("export",),
     "filters": ("check_filters", "import_filter", "list_filters", "new_filter", "pack_filter"),
     "machines": ("status", "teardown"),

@@ -1,10 +1,10 @@
 """Results, from logs alone."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from antilab.api.options import Place
 from antilab.errors import InputError
 from antilab.results import layout
 from antilab.results.corrections import Corrections
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.figure import Figure
     from numpy.typing import NDArray
-
-Place = str | os.PathLike[str]
 
 
 def report(
@@ -102,9 +100,9 @@ def frame(results: Report) -> "pandas.DataFrame":
 
 def rates_frame(results: Report) -> "pandas.DataFrame":
     """A row for each result, with the columns of --csv."""
-    from antilab.report.tables import flat
+    from antilab.report.export import result_rows
 
-    return _data_frame(flat(_detailed(results)))
+    return _data_frame(result_rows(_detailed(results)))
 
 
 def _data_frame(data: Any) -> "pandas.DataFrame":

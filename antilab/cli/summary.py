@@ -83,7 +83,7 @@ def _show_result(result: "Result") -> None:
     show(f"{wording.label(result)}{version}: {wording.extent(result)}{f' on {wording.DEMO}' * result.demo}")
     show_table(
         ("", *tables.rate_head(result.is_replay), "messages"),
-        [[cell.text for cell in row] for row in tables.rate_rows(result, result.is_replay)],
+        [[cell.text for cell in row[:-2]] for row in tables.rate_rows(result, result.is_replay)],
     )
     facts = [f"unsure {wording.percent(result.unsure_share)}", f"errors {counts.errors:,}"]
     if result.protocol == "testbed":

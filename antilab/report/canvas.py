@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 
-from antilab.report.cells import printable
+from antilab.errors import printable
 
 # Okabe and Ito's colours, which people with any kind of colour vision can tell apart, less the yellow that is too
 # faint on white. Each series also has its own marker, for print in grey.
@@ -78,7 +78,8 @@ def new_axes(
     """The legend lies under the axes, where it hides nothing. `keys` are further entries, such as line styles."""
     entries = [(textwrap.fill(printable(name), _LETTERS), look(number)) for number, name in enumerate(names)]
     entries += [(name, {"color": "#555555", **style}) for name, style in keys]
-    columns = max(1, min(3, (_LETTERS + 8) // (max((len(name) for name, _ in entries), default=0) + 8)))
+    columns = max(1, min(3, (_LETTERS + 8) // (max(len(name) for name, _ in entries) + 8)))
+    columns = math.ceil(len(entries) / math.ceil(len(entries) / columns))  # two and two, not three and one
     lines = math.ceil(sum(name.count("\n") + 1 for name, _ in entries) / columns)
     below = _BELOW + _LINE * lines + 0.08
     total = height + below + _TOP

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from antilab.errors import printable
 from antilab.report import wording
 
 Value = str | float | None
@@ -47,10 +48,6 @@ def share(value: float | None) -> Cell:
 
 def interval(low: float, high: float, form: Callable[[float], str] = wording.percent) -> Cell:
     return Cell(f"{form(low)} to {form(high)}", (low, high))
-
-
-def printable(words: str) -> str:
-    return words if words.isprintable() else "".join(one if one.isprintable() else ascii(one)[1:-1] for one in words)
 
 
 def csv_text(rows: Iterable[Iterable[Value]]) -> str:

@@ -1,8 +1,9 @@
 """A report's files. None replaces a different file unless the user says so."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from antilab.errors import InputError
@@ -10,14 +11,38 @@ from antilab.report import cells, tables, wording
 from antilab.results import layout
 from antilab.results.corrections import Corrections
 from antilab.results.counts import UNDECIDED, Messages, column, count_run, is_scored
+from antilab.results.intervals import Rate
 from antilab.results.summary import Report
 
 _TABLE_FORMS = {"csv": cells.as_csv, "md": cells.as_markdown, "tex": cells.as_latex}
 _IN_A_PATH = "/#:,@+"  # anything else but letters and digits is %-encoded: a space or = would end the field
 
 
+def result_rows(report: Report) -> list[dict[str, Any]]:
+    """A row for each result, with unrounded values under plain names: for --csv, and for data frames."""
+    keys = dict.fromkeys(key for result in report.results for key in result.point)
+    rows = []
+    for result in report.results:
+        row: dict[str, Any] = {"filter": result.filter, "name": result.name}
+        row |= {key: result.point.get(key) for key in keys}
+        row |= {name: getattr(result, name) for name in ("protocol", "runs", "deliveries", "demo", "told_truth")}
+        row |= asdict(result.counts) | {"pending": result.gold.pending if result.gold else 0}
+        found = {measure: getattr(result, measure) for measure in wording.MEASURES}
+        if detail := result.detail:
+            found |= {"lam": detail.lam, "roc_area_above": detail.roc_area_above}
+            found["weighted_fp_rate"] = detail.impact.weighted_fp_rate
+        for measure, rate in found.items():
+            row |= {
+                f"{measure}_{end.name}".removesuffix("_mean"): getattr(rate, end.name, None) for end in fields(Rate)
+            }
+        if detail:
+            row |= {name: getattr(detail, name) for name in ("fp_one_in", "score", "total_cost_ratio", "award")}
+        rows.append(row)
+    return rows
+
+
 def results_csv(report: Report) -> str:
-    rows = tables.flat(report)
+    rows = result_rows(report)
     head = list({name: 0 for row in rows for name in row})
     return cells.csv_text([head, *([row.get(name) for name in head] for row in rows)])
 
@@ -33,14 +58,14 @@ def table_files(report: Report, folder: Path) -> dict[Path, bytes]:
 
 def trec_files(report: Report, path: Path) -> dict[Path, bytes]:
     """TREC's tools take one pass of one filter to a file, so several logs get numbered files beside `path`."""
-    corrections = Corrections(report.corrections) if report.corrections else None
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
     files = {}
     for result in report.results:
         for log, header in zip(result.logs, result.headers, strict=True):
-            marks = [layout.folder_name(result.name)] * (len(report.results) > 1) + [str(header.seed)] * (
-                result.runs > 1
-            )
-            files[path.with_stem("-".join([path.stem, *marks]))] = _trec(log, corrections)
+            marks = [layout.folder_name(result.name)] if len(report.results) > 1 else []
+            marks += [str(header.seed)] if result.runs > 1 else []
+            files[path.with_stem("-".join([path.stem, *marks]))] = _trec(log, report.corrections)
     return files
 
 
@@ -49,18 +74,17 @@ def _trec(log: Path, corrections: Corrections | None) -> bytes:
 
     def add(messages: Messages) -> None:
         sources, scores = (column(messages.elements, name) for name in (b"source", b"score"))
-        truths = corrections.apply(sources, messages.truths) if corrections else messages.truths
         lines = (
             f"{quote(source, safe=_IN_A_PATH)} judge={'spam' if truth == 'spam' else 'ham'} "
             f"class={'spam' if verdict == 'spam' else 'ham'} score={score or int(verdict == 'spam')}\n"
             for source, truth, verdict, score, scored in zip(
-                sources, truths, messages.verdicts, scores, messages.scored, strict=True
+                sources, messages.truths, messages.verdicts, scores, messages.scored, strict=True
             )
             if is_scored(scored) and truth not in UNDECIDED
         )
         parts.append("".join(lines).encode())
 
-    count_run(log, add)
+    count_run(log, add, corrections)
     return b"".join(parts)
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from antilab.errors import printable
 from antilab.report import wording
 from antilab.report.canvas import Figure, in_numbers, in_percent, look, new_axes, styled
-from antilab.report.cells import printable
 from antilab.results.detail import Detail
 from antilab.results.intervals import Rate
 from antilab.results.result import Result
@@ -16,6 +16,7 @@ from antilab.results.summary import Report
 
 _MOST_LINES = 7  # in one figure: there are no more colours that everyone can tell apart
 _MOST_MARKS = 36
+_TIME_UNITS = ((86_400, "days"), (3600, "hours"), (60, "minutes"))
 _RATES = {"tp_rate": "spam caught (%)", "fp_rate": "false positives (% of ham)"}
 
 
@@ -71,15 +72,23 @@ def _roc(series: Sequence[_Series], cut: str) -> Iterator[Figure]:
     # The axes reach as far as one message does, and the points beyond them, at 0 and 1, are put on their edges.
     left = 10 ** math.floor(math.log10(min(0.01, *(curve.x[curve.x > 0].min() for curve in curves))))
     top = 1 - 10 ** math.floor(math.log10(min(0.01, *(1 - curve.y[curve.y < 1].max() for curve in curves))) + 1e-9)
-    bottom = 0.5 if all(np.interp(0.001, curve.x, curve.y) > 0.5 for curve in curves) else 0.01
-    right = 0.5 if all(np.interp(0.5, curve.x, curve.y) > 0.99 for curve in curves) else 0.99
+    marks = {
+        number: (x.mean, y.mean)
+        for number, one in enumerate(series)
+        if (x := one.result.fp_rate) and (y := one.result.tp_rate)
+    }
+    lowest = min([np.interp(0.001, curve.x, curve.y) for curve in curves] + [y for _, y in marks.values()])
+    bottom = 0.5 if lowest > 0.5 else 0.01
+    ends_early = all(np.interp(0.5, curve.x, curve.y) > 0.99 for curve in curves)
+    right = 0.5 if ends_early and all(x < 0.5 for x, _ in marks.values()) else 0.99
     drawing, axes = new_axes(_RATES["fp_rate"], _RATES["tp_rate"], [one.name for one in series])
     axes.set(xscale="logit", yscale="logit", xlim=(left, right), ylim=(bottom, top))
     for number, one in enumerate(series):
-        if (curve := one.detail.roc) and (x := one.result.fp_rate) and (y := one.result.tp_rate):
+        if curve := one.detail.roc:
             xs, ys = _filled(curve.x, curve.y)
             axes.plot(xs.clip(left, 1 - 1e-9), ys.clip(1e-9, top), color=look(number)["color"])
-            axes.plot(np.clip(x.mean, left, right), np.clip(y.mean, bottom, top), **look(number), ms=7, clip_on=False)
+    for number, mark in marks.items():
+        axes.plot(*np.clip(mark, (left, bottom), (right, top)), **look(number), markersize=7, clip_on=False)
     in_percent(axes.xaxis, [0.5, 0.9, 0.99, *(10.0**-power for power in range(1, 8, 1 if left > 1e-5 else 2))])
     in_percent(axes.yaxis, [0.01, 0.1, 0.5, *(1 - 10.0**-power for power in range(1, 6))])
     caption = (
@@ -100,13 +109,15 @@ def _filled(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _errors(series: Sequence[_Series], cut: str) -> Iterator[Figure]:
     series = [one for one in series if one.result.is_replay == series[0].result.is_replay]
     end = max(one.detail.spread.errors.x[-1] for one in series)
-    unit, label = (86_400, "time (days)") if end > 3 * 86_400 else (3600, "time (hours)")
+    unit, name = next(((unit, name) for unit, name in _TIME_UNITS if end > 3 * unit), (1, "seconds"))
+    label, pace = f"time ({name})", " It also follows the amount of mail, which is less by night."
     if series[0].result.is_replay:
-        unit, label = 1, "messages tested"
+        unit, label, pace = 1, "messages tested", ""
+    count = "errors so far" + ", in an average run" * any(one.result.runs > 1 for one in series)
     any_errors = any(one.detail.spread.errors.y[-1] for one in series)
     keys = [("all errors", {}), ("false positives", {"linestyle": ":"})]
     for logarithmic in (False, True)[: 1 + any_errors]:
-        drawing, axes = new_axes(label, "errors so far, in an average run", [one.name for one in series], keys)
+        drawing, axes = new_axes(label, count, [one.name for one in series], keys)
         if logarithmic:
             axes.set(xscale="log", yscale="log")
         for number, one in enumerate(series):
@@ -121,7 +132,6 @@ def _errors(series: Sequence[_Series], cut: str) -> Iterator[Figure]:
             yield Figure("errors-log", "Errors over time, log scale", caption, drawing)
         else:
             axes.set_ylim(bottom=-0.02 * axes.get_ylim()[1] if any_errors else -0.02, top=None if any_errors else 1)
-            pace = "" if unit == 1 else " It also follows the amount of mail, which is less by night."
             yield Figure(
                 "errors", "Errors over time", f"The curve of a filter that learns flattens.{pace}{cut}", drawing
             )
@@ -134,7 +144,7 @@ def _spreads(series: Sequence[_Series], cut: str) -> Iterator[Figure]:
         if not levels or not any(one.result.is_about_spam for one in series):
             continue
         height = max(1.2, len(levels) * (0.3 + 0.14 * len(series)))
-        drawing, axes = new_axes(label, "for each", [one.name for one in series], height=height)
+        drawing, axes = new_axes(label, "rate of each", [one.name for one in series], height=height)
         for number, own in enumerate(rates):
             for row, level in enumerate(levels):
                 if level in own:

@@ -25,9 +25,17 @@ class Recipe:
 def recipes(report: Report) -> list[Recipe]:
     tests: dict[Path | None, list[Result]] = {}
     for result in report.results:
-        test = layout.nearest(result.logs[0], layout.TEST)
-        tests.setdefault(test or result.logs[0], []).append(result)
+        tests.setdefault(_settings_of(result) or result.logs[0], []).append(result)
     return [_recipe(results, bool(report.aliases)) for results in tests.values()]
+
+
+def _settings_of(result: Result) -> Path | None:
+    """A sweep's point that is reported on its own is a plain test, with the settings in its own folder."""
+    test = layout.nearest(result.logs[0], layout.TEST)
+    if not test:
+        return None
+    folder = test.parent if result.point else result.logs[0].resolve().parents[1]
+    return folder / layout.SETTINGS
 
 
 def _recipe(results: Sequence[Result], anonymous: bool) -> Recipe:
@@ -41,13 +49,14 @@ def _recipe(results: Sequence[Result], anonymous: bool) -> Recipe:
         "seeds": ", ".join(f"{run.start} to {run[-1]}" if len(run) > 1 else str(run.start) for run in _ranges(seeds)),
         "corpus digest": first.headers[0].corpus or "not recorded",
     }
-    packages = {} if anonymous else identity.filters
+    point = None if first.point else identity.points.get(first.logs[0].resolve().parents[1].name)
+    packages = {} if anonymous else (point or identity).filters
     for name, result in {result.filter: result for result in results}.items():
         if package := packages.get(name):
             params = [f"{key}={value}" for key, value in package.params.items() if f"params.{key}" not in result.point]
             facts[f"filter {name}"] = "; ".join(filter(None, [result.version, f"package {package.package}", *params]))
     hidden = (*_PRIVATE, *("filter", "params") * anonymous)
-    settings = _settings(test.with_name(layout.SETTINGS), hidden) if test else ""
+    settings = _settings(path, hidden) if (path := _settings_of(first)) else ""
     if first.protocol == "gateway":
         del facts["seeds"]
         return Recipe(facts, "", settings)

@@ -1,13 +1,14 @@
 """The tables of a report. One that has no rows is left out."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, astuple, fields
-from typing import TYPE_CHECKING, Any
+from dataclasses import astuple
+from typing import TYPE_CHECKING
 
 from antilab.report import wording
 from antilab.report.cells import Cell, Table, interval, number, share, text
 from antilab.report.wording import MEASURES, duration, label
 from antilab.results import scores
+from antilab.results.counts import UNDECIDED
 from antilab.results.intervals import Rate
 from antilab.results.result import Result
 from antilab.results.summary import Report
@@ -37,6 +38,7 @@ def rate_cells(rate: Rate | None, replay: bool) -> tuple[Cell, ...]:
 
 
 def rate_rows(result: Result, replay: bool) -> Iterator[tuple[Cell, ...]]:
+    """The measure, its mean and intervals, and of the mail that it is about: the hits, the unsure and the errors."""
     counts = result.counts
     right = sum(row.get(truth, 0) for truth, row in result.confusion.items())
     for measure, hits, size, what in (
@@ -46,16 +48,28 @@ def rate_rows(result: Result, replay: bool) -> Iterator[tuple[Cell, ...]]:
     ):
         if result.accuracy if measure == "accuracy" else result.is_about_spam:
             rate = getattr(result, measure)
-            yield text(MEASURES[measure]), *rate_cells(rate, replay), text(f"{hits:,} of {size:,} {what}")
+            unsure, errors = (_given(result, verdict, what) for verdict in ("unsure", "error"))
+            yield (
+                text(MEASURES[measure]),
+                *rate_cells(rate, replay),
+                text(f"{hits:,} of {size:,} {what}"),
+                share(unsure / size if size else None),
+                number(errors),
+            )
+
+
+def _given(result: Result, verdict: str, mail: str) -> int:
+    """How often the verdict was given to spam, to ham or, for any other word, to both."""
+    return sum(
+        row.get(verdict, 0)
+        for truth, row in result.confusion.items()
+        if truth not in UNDECIDED and mail != ("ham" if truth == "spam" else "spam")
+    )
 
 
 def rates(report: Report) -> Table:
     replay = _is_replay(report)
-    rows = [
-        (text(label(result)), *row, share(result.unsure_share), number(result.counts.errors))
-        for result in report.results
-        for row in rate_rows(result, replay)
-    ]
+    rows = [(text(label(result)), *row) for result in report.results for row in rate_rows(result, replay)]
     caption = (
         "The mean is that of the runs. The interval on this corpus covers other seeds with the same messages; "
         "the one on mail like it counts each source message once. Failed calls count against the filter in both."
@@ -129,9 +143,9 @@ def gold(report: Report) -> Table:
         ]
         if found.audit_error_rate is not None and found.audit_error_high is not None:
             caption = (
-                f"People checked {found.audited:,} automatic labels, chosen at random, and changed "
+                f"The audit checked {found.audited:,} automatic labels, chosen at random, and changed "
                 f"{found.audit_errors:,}: {wording.percent(found.audit_error_rate)}, and with 95% confidence at most "
-                f"{wording.percent(found.audit_error_high)}. The measured share widens the intervals; "
+                f"{wording.percent(found.audit_error_high)}. The measured share widens both rates' intervals; "
                 f"{found.automatic:,} automatic labels are unchecked."
             )
     return Table("labels", "How far the labels hold", ("filter", "mail", *list(MEASURES.values())[:2]), rows, caption)
@@ -205,7 +219,7 @@ def vbspam(report: Report) -> Table:
             f"The score is the catch rate less {scoring.fp_weight:g} times the false-positive rate. The total cost "
             f"ratio is spam / ({scoring.fp_cost:g} FP + FN). The awards ask for these two rates: {', '.join(tiers)}."
         ] = None
-    head = ("filter", "FP of ham", "FP of all mail", "that is", "score", "total cost ratio", "award")
+    head = ("filter", "FP of ham", "FP of all mail", "as 1 in N", "score", "total cost ratio", "award")
     return Table("scores", "Scores and awards", head, rows, " ".join(captions))
 
 
@@ -322,29 +336,6 @@ def latency(report: Report) -> Table:
     if any(result.protocol == "gateway" for result in report.results):
         caption += " The gateway counts only ham."
     return Table("latency", "Latency", ("filter", "median", "90%", "95%", "99%", "longest"), rows, caption)
-
-
-def flat(report: Report) -> list[dict[str, Any]]:
-    """A row for each result, with unrounded values under plain names: for --csv, and for data frames."""
-    keys = dict.fromkeys(key for result in report.results for key in result.point)
-    rows = []
-    for result in report.results:
-        row: dict[str, Any] = {"filter": result.filter, "name": result.name}
-        row |= {key: result.point.get(key) for key in keys}
-        row |= {name: getattr(result, name) for name in ("protocol", "runs", "deliveries", "demo", "told_truth")}
-        row |= asdict(result.counts) | {"pending": result.gold.pending if result.gold else 0}
-        found = {measure: getattr(result, measure) for measure in MEASURES}
-        if detail := result.detail:
-            found |= {"lam": detail.lam, "roc_area_above": detail.roc_area_above}
-            found["weighted_fp_rate"] = detail.impact.weighted_fp_rate
-        for measure, rate in found.items():
-            row |= {
-                f"{measure}_{end.name}".removesuffix("_mean"): getattr(rate, end.name, None) for end in fields(Rate)
-            }
-        if detail:
-            row |= {name: getattr(detail, name) for name in ("fp_one_in", "score", "total_cost_ratio", "award")}
-        rows.append(row)
-    return rows
 
 
 def _details(report: Report) -> Iterator[tuple[Cell, Result, "Detail"]]:

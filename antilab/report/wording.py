@@ -108,9 +108,9 @@ def finding(report: Report) -> str:
     if len(results) == 2 and report.comparisons and not results[0].point:
         return verdict(report.comparisons[0], report)
     ranges = [
-        f"the {name} runs from {percent(min(means))} to {percent(max(means))}"
+        f"the {name} runs from {_credited(min(means), means)} to {_credited(max(means), means)}"
         for measure, name in MEASURES.items()
-        if (means := [rate.mean for result in results if (rate := getattr(result, measure))])
+        if (means := _by_mean(results, measure))
     ]
     filters = {result.filter for result in results}
     subjects = f"results of {min(filters)}" if len(filters) == 1 else "results" if results[0].point else "filters"
@@ -120,9 +120,20 @@ def finding(report: Report) -> str:
     if len(report.comparisons) == 1:
         return f"{text}. {verdict(report.comparisons[0], report)}"
     clear = sum(any(found.verdict == "better" for found in one.measures.values()) for one in report.comparisons)
-    return (
-        f"{text}. In {clear or 'none'} of the {len(report.comparisons)} pairs, a difference holds beyond this corpus."
-    )
+    return f"{text}. A difference holds beyond this corpus in {clear or 'none'} of the {len(report.comparisons)} pairs."
+
+
+def _by_mean(results: Sequence[Result], measure: str) -> dict[float, list[Result]]:
+    means: dict[float, list[Result]] = {}
+    for result in results:
+        if (rate := getattr(result, measure)) and (result.is_about_spam or measure == "accuracy"):
+            means.setdefault(rate.mean, []).append(result)
+    return means
+
+
+def _credited(mean: float, means: dict[float, list[Result]]) -> str:
+    first, *others = means[mean]
+    return percent(mean) if others or first.point else f"{percent(mean)} ({label(first)})"
 
 
 def verdict(comparison: Comparison, report: Report) -> str:

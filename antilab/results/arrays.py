@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from antilab.results.corrections import Corrections
 from antilab.results.counts import Messages, column, count_run, is_scored
 from antilab.results.summary import Report
 
@@ -31,7 +30,6 @@ _ATTRIBUTES: dict[str, tuple[type, str]] = {
 
 def arrays_of(report: Report) -> dict[str, NDArray[Any]]:
     """Text is in arrays of objects, in which equal texts share their memory."""
-    corrections = Corrections(report.corrections) if report.corrections else None
     parts: dict[str, list[NDArray[Any]]] = {}
 
     def put(name: str, values: list[Any], kind: type) -> None:
@@ -48,10 +46,10 @@ def arrays_of(report: Report) -> dict[str, NDArray[Any]]:
             for title, (kind, default) in _ATTRIBUTES.items():
                 put(title, column(elements, title.encode(), repeat(default)), kind)
             put("group", groups, str)
-            put("truth", corrections.apply(column(elements, b"source"), truths) if corrections else truths, str)
+            put("truth", truths, str)
             put("verdict", verdicts, str)
             put("scored", list(map(is_scored, scored)), bool)
 
         for log in result.logs:
-            count_run(log, add)
+            count_run(log, add, report.corrections)
     return {name: np.concatenate(parts.pop(name)) for name in list(parts)}

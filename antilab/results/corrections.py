@@ -3,16 +3,20 @@
 import csv
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import compress
 from pathlib import Path
 
+from antilab.corpus import labels
 from antilab.errors import InputError
 
 _LABELS = ("ham", "spam", "grey")
-_SPELLINGS = {"gray": "grey", "junk": "spam"}
 _MOST_BYTES = 100 * 2**20
+_MOST_TITLES = 20  # lines above a table
 _SEPARATORS = "\t;,"
-_KNOWN = f'"?(?P<label>{"|".join([*_LABELS, *_SPELLINGS])})"?'
+_KNOWN = '"?(?P<label>ham|spam|gr[ae]y|junk)"?'
 # A source may hold spaces and commas, so the label is looked for at the ends. Another category has to come first.
 _FORMS = [
     re.compile(form, re.IGNORECASE)
@@ -23,6 +27,7 @@ _FORMS = [
         r'"?(?P<label>[^\s,;"]+)"?[\s,;]++(?P<source>.+)',
     )
 ]
+_composed = partial(unicodedata.normalize, "NFC")  # macOS spells an accent in a file's name as two characters
 
 
 class Corrections:
@@ -30,13 +35,13 @@ class Corrections:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.changed = 0  # deliveries
         self._labels: dict[str, str] = {}
         self._lines: dict[str, int] = {}
         self._met: set[str] = set()
+        self._changed: set[str] = set()
         self._truths = set(_LABELS)
         for number, source, word in _entries(path):
-            label = _SPELLINGS.get(word.lower(), word.lower())
+            label = labels.normal(word)
             if self._labels.setdefault(source, label) != label:
                 raise InputError(
                     f"{path}, line {number}: {source} is {label} here, but {self._labels[source]} on line "
@@ -47,10 +52,11 @@ class Corrections:
             raise InputError(f'{path} holds no labels. Write lines such as "spam easy_ham/00012".')
 
     def apply(self, sources: Sequence[str], truths: Sequence[str]) -> list[str]:
+        sources = list(map(_composed, sources))
         self._met.update(self._labels.keys() & sources)
         self._truths.update(truths)
         corrected = list(map(self._labels.get, sources, truths))
-        self.changed += sum(map(str.__ne__, corrected, truths))
+        self._changed.update(compress(sources, map(str.__ne__, corrected, truths)))
         return corrected
 
     def check(self) -> str:
@@ -69,49 +75,63 @@ class Corrections:
                 "of this file. Write each as the `source` attribute of a log has it."
             )
         note = (
-            f"Rescored with the labels in {self.path.name}, which change the truth of {self.changed:,} deliveries. "
-            "What the filters were taught stays as it was."
+            f"Rescored with the labels in {self.path.name}, which change the truth of {len(self._changed):,} of the "
+            "sources. What the filters were taught stays as it was."
         )
         if unmet:
             note += f" The logs do not have {len(unmet):,} of its sources, the first on line {self._lines[unmet[0]]}."
         return note
 
 
-def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
-    """The line number, source and label of `LABEL SOURCE` lines, or of a table with columns of those names."""
+def _lines(path: Path) -> list[tuple[int, str]]:
+    """With their numbers, and without comments and empty rows."""
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"{path} is over the limit of 100 MiB for corrected labels. Is it the right file?")
-        text = path.read_text(encoding="utf-8-sig")
+        text = _composed(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    columns: list[str] = []
-    separator = ","
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip(_SEPARATORS + ' "\xa0') or line.lstrip().startswith("#"):
-            continue
-        try:
-            if columns:
-                row = dict(zip(columns, _cells(line, separator), strict=False))
-                source, label = row.get("source", ""), row.get("label", "")
-            else:
-                separator = next((one for one in _SEPARATORS if one in line), ",")
-                if {"source", "label"} <= set(names := _cells(line.lower(), separator)):
-                    columns = names
-                    continue
-                source, label = _pair(line)
-        except csv.Error:
-            source = label = ""
-        if not source or not (label or columns):
+    return [
+        (number, line)
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip(_SEPARATORS + ' "\xa0') and not line.lstrip().startswith("#")
+    ]
+
+
+def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
+    """The line number, source and label of `LABEL SOURCE` lines, or of a table with columns of those names."""
+    lines = _lines(path)
+    head, separator, columns = _head(lines)
+    for number, line in lines:
+        if head and number > head:
+            row = dict(zip(columns, _cells(line, separator), strict=False))
+            source, label = row.get("source", ""), row.get("label", "")
+        else:
+            source, label = _pair(line)
+        if number <= head and labels.normal(label) not in _LABELS:
+            continue  # the table's title, or its head
+        if not source:
             raise InputError(f'{path}, line {number}: write a label and a source, such as "spam easy_ham/00012".')
         if label:  # a table may list sources that need no correction
             yield number, source, label
 
 
+def _head(lines: Sequence[tuple[int, str]]) -> tuple[int, str, list[str]]:
+    """The line that names a table's columns, their separator and their names; or 0 where there is no table."""
+    for number, line in lines[:_MOST_TITLES]:
+        for separator in _SEPARATORS:
+            if {"source", "label"} <= set(names := _cells(line.lower(), separator)):
+                return number, separator, names
+    return 0, "", []
+
+
 def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    except csv.Error:
+        return []
 
 
 def _pair(line: str) -> tuple[str, str]:

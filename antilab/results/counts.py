@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 
 from antilab.errors import InputError
+from antilab.results.corrections import Corrections
 from antilab.results.intervals import Sample
 from antilab.results.reader import Batch, Header, read_batches
 
@@ -87,13 +88,17 @@ def column(elements: Sequence[etree._Element], name: bytes, default: Iterable[st
     return list(map(get, elements, repeat(name), default))
 
 
-def count_run(path: Path, look: Callable[[Messages], None] | None = None) -> Run:
-    """`look` is shown each batch before it is counted, and may correct its truths."""
+def count_run(
+    path: Path, look: Callable[[Messages], None] | None = None, corrections: Corrections | None = None
+) -> Run:
+    """`look` is shown each batch, with its truths corrected."""
     counts = Counts()
     found: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     try:
         for batch in read_batches(path):
             messages = _messages(batch, counts)
+            if corrections:
+                messages.truths[:] = corrections.apply(column(messages.elements, b"source"), messages.truths)
             if look:
                 look(messages)
             sorted_out = defaultdict(list)

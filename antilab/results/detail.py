@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from antilab.results import layout, saved, scores
@@ -32,7 +32,7 @@ class Detail:
     hm: Rate | None  # the share of ham taken for spam
     sm: Rate | None  # the share of spam not caught
     lam: Rate | None
-    roc_area_above: Rate | None  # 1-ROCA; None without scores
+    roc_area_above: Rate | None  # 1-ROCA; None without scores, and while mail is pending
     total_cost_ratio: float | None
     fp_share_of_all: float | None  # false positives over all scored mail
     fp_one_in: float | None  # the inverse of that
@@ -83,7 +83,8 @@ class Examination:
         self, header: Header, counts: Counts, confusion: Confusion, tp_rate: Rate | None, fp_rate: Rate | None
     ) -> Detail:
         scoring, grey = self._scoring, confusion.get("grey", {})
-        withheld = self._withheld(header.told, "pending" in confusion, bool(tp_rate and fp_rate))
+        pending = "pending" in confusion
+        withheld = self._withheld(header.told, pending, bool(tp_rate and fp_rate))
         sm = scores.complement(tp_rate) if tp_rate else None
         lam = score = award = None
         if tp_rate and fp_rate and sm:
@@ -93,11 +94,15 @@ class Examination:
             if not withheld:
                 award = scores.award(tp_rate, fp_rate, failed / (counts.fp + counts.tn), scoring.awards)
         at_perimeter = header.position == "perimeter" or header.protocol == "gateway" or self._refuses
+        # Pending mail is the hard mail. The two rates' intervals allow for it, but those of these two could not.
+        area_above, impact = self._ranking.area_above(), self._weighing.impact()
+        if pending:
+            area_above, impact = None, replace(impact, weighted_fp_rate=None)
         return Detail(
             hm=fp_rate,
             sm=sm,
             lam=lam,
-            roc_area_above=self._ranking.area_above(),
+            roc_area_above=area_above,
             total_cost_ratio=scores.total_cost_ratio(counts, scoring.fp_cost),
             fp_share_of_all=counts.fp / counts.scored if fp_rate else None,
             fp_one_in=counts.scored / counts.fp if counts.fp else None,
@@ -105,14 +110,14 @@ class Examination:
             award=award,
             award_withheld=withheld,
             position="perimeter" if at_perimeter else "mailbox",
-            impact=self._weighing.impact(),
+            impact=impact,
             grey=Apart(sum(grey.values()), grey.get("spam", 0)),
             broken_ham=self._broken_apart("ham"),
             broken_spam=self._broken_apart("spam"),
             campaign_positions=self._spreading.positions(),
             latency=percentiles(self._latencies),
             scoring=scoring,
-            roc=self._ranking.curve(),
+            roc=None if pending else self._ranking.curve(),
             spread=self._spreading.spread(),
         )
 

@@ -67,7 +67,8 @@ class Weighing:
     def add(self, table: Table) -> None:
         genres = list(self._terms)
         weight = np.array([self._criticality(genre) or 0.0 for genre in genres])[table.genre] * table.recipients
-        self._ham.update(dict(zip(genres, np.bincount(table.genre[table.ham]).tolist(), strict=False)))
+        for counter, chosen in (self._ham, table.ham), (self._fp, table.ham & table.flagged):
+            counter.update(dict(zip(genres, np.bincount(table.genre[chosen]).tolist(), strict=False)))
         loss = np.zeros(len(weight))
         hit: defaultdict[str, list[FalsePositive]] = defaultdict(list)
         for one in table.false_positives:
@@ -76,7 +77,6 @@ class Weighing:
             victim = self._victims.setdefault(source, Victim(source, genres[table.genre[copies[0].row]]))
             victim.runs += 1
             victim.users = max(victim.users, sum(int(table.recipients[one.row]) for one in copies))
-            self._fp[victim.genre] += len(copies)
             for one in copies:
                 fate, harm = self._recovery(one)
                 loss[one.row] = impact = float(weight[one.row]) * harm

@@ -34,7 +34,9 @@ def stderr_of(log: Path) -> Path:
 
 def nearest(log: Path, name: str) -> Path | None:
     """The file of this name that belongs to a log's sweep point, or else to its test."""
-    return next((folder / name for folder in log.resolve().parents[:3] if (folder / name).is_file()), None)
+    folders = log.resolve().parents
+    in_a_sweep = "=" in folders[0].parent.name  # otherwise the third folder is the user's own, with their own files
+    return next((folder / name for folder in folders[: 2 + in_a_sweep] if (folder / name).is_file()), None)
 
 
 def settings_above(log: Path) -> Path:

@@ -43,6 +43,8 @@ class Requirement:
             raise InputError(f"--require {text}: there is no figure {figure}. The nearest is {nearest}.")
         if figure in _SHARES and bound > 1:
             raise InputError(f"--require {text}: a rate is a fraction. Write 5% as 0.05, or as 5%.")
+        if figure not in _SHARES and found[4]:
+            raise InputError(f"--require {text}: {figure} is a count, not a rate. Leave out the %.")
         return cls(figure, found[2], bound)
 
     def breach(self, result: Result) -> str | None:

@@ -38,6 +38,7 @@ class Package(_Record):
 
 class Point(_Record):
     values: dict[str, str] = {}
+    filters: dict[str, Package] = {}
 
 
 class Identity(_Record):

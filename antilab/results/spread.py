@@ -56,9 +56,11 @@ class Spreading:
         self._runs += 1
         self._end = table.time.max(initial=self._end)
         terms = self._words.terms
-        # Ham that is not told from spam is delivered, and so is no error; mail of a category must be given that one.
-        misfiled = (table.truth != terms["ham"]) & (table.verdict != table.truth) & (table.ham | table.spam)
-        self._errors.append(table.time[misfiled | cells[3]])
+        wrong = (table.spam & ~table.flagged) | cells[3]
+        # Only a filter that names categories can misfile ham. For the others, ham that is delivered is no error.
+        if not np.isin(table.verdict, [terms[verdict] for verdict in ("ham", "spam", "unsure", "error")]).all():
+            wrong |= table.ham & (table.verdict != table.truth)
+        self._errors.append(table.time[wrong])
         self._false_positives.append(table.time[cells[3]])
         if len(table.send):
             self._count_positions(table)

@@ -1,6 +1,5 @@
 """One log as numpy columns, for the measures that need more than counts."""
 
-import math
 from array import array
 from collections import Counter
 from dataclasses import dataclass, field
@@ -17,6 +16,8 @@ from antilab.results.counts import UNDECIDED, Messages, Run, column, count_run, 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+
+_LATEST = 1e12  # seconds
 
 
 class Words(dict[str, int]):
@@ -69,13 +70,13 @@ class Table:
 
 def read_table(path: Path, words: Vocabulary, corrections: Corrections | None) -> tuple[Run, Table]:
     """Both from one pass."""
-    collector = _Collector(words, corrections)
-    return count_run(path, collector.add), collector.table()
+    collector = _Collector(words)
+    return count_run(path, collector.add, corrections), collector.table()
 
 
 class _Collector:
-    def __init__(self, words: Vocabulary, corrections: Corrections | None) -> None:
-        self._words, self._corrections = words, corrections
+    def __init__(self, words: Vocabulary) -> None:
+        self._words = words
         names = ("source", "truth", "verdict", "genre", "send", "server", "user", "recipients")
         self._codes = {name: array("q") for name in names}
         self._scores, self._times = array("d"), array("d")
@@ -86,8 +87,6 @@ class _Collector:
 
     def add(self, messages: Messages) -> None:
         batch, elements, sources, truths, verdicts, scored = messages
-        if self._corrections:
-            truths[:] = self._corrections.apply(column(elements, b"source"), truths)
         first, protocol = len(self._scores), batch.header.protocol
         terms = self._words.terms
         self._code("source", self._words.sources, sources)
@@ -105,18 +104,23 @@ class _Collector:
                 get = elements[row].get
                 rescued = get("rescued")
                 wait = float(rescued) - float(get("delivered") or get("time", "")) if rescued else None
+                if wait is not None and not 0 <= wait <= _LATEST:
+                    raise ValueError("a message is rescued at an impossible time")
                 self._false_positives.append(FalsePositive(first + row, get("source", ""), action, wait))
         if not batch.header.is_replay:
             times = list(map(float, column(elements, b"time")))
-            if not math.isfinite(sum(times)):
-                raise ValueError("a message's time is no number")
+            if not sum(map(abs, times)) <= _LATEST * len(times):
+                raise ValueError("a message has an impossible time")
             self._times.fromlist(times)
             self._code("user", self._words.users, column(elements, b"to"))
         if protocol == "testbed":
             self._codes["send"].fromlist(list(map(int, column(elements, b"send"))))
             self._codes["server"] += array("q", [self._words.servers[batch.server]]) * len(elements)
         if protocol == "gateway":
-            self._codes["recipients"].fromlist(list(map(int, column(elements, b"recipients", repeat("1")))))
+            recipients = list(map(int, column(elements, b"recipients", repeat("1"))))
+            if min(recipients, default=1) < 1:
+                raise ValueError("a message has no recipient")
+            self._codes["recipients"].fromlist(recipients)
             bases = zip(column(elements, b"basis"), column(elements, b"audit"), truths, verdicts, strict=True)
             self._bases.update(basis for basis, text in zip(bases, scored, strict=True) if is_scored(text))
 

@@ -53,8 +53,9 @@ def test_no_other_file_is_replaced_unless_forced(tmp_path):
     assert (mine.read_text(), (tmp_path / "t").exists()) == ("my own work", False)
     api.save(report, csv=mine, force=True)
     assert mine.read_text().startswith("filter,")
-    with pytest.raises(InputError, match="is a folder"):
-        api.save(report, csv=tmp_path)
+    for place in {"csv": tmp_path}, {"trec": "."}:
+        with pytest.raises(InputError, match="is a folder"):
+            api.save(report, **place)
     with pytest.raises(InputError, match="Cannot write"):
         api.save(report, tables=mine)
 
@@ -102,3 +103,11 @@ def test_subjects_are_shown_only_when_asked_for(antilab, tmp_path):
     page = (tmp_path / "asked.html").read_text()
     assert "Your diagnosis é &lt;b&gt;" in page
     assert "private ham body" not in page
+
+
+def test_each_rate_has_the_unsure_and_the_errors_of_its_own_mail(tmp_path):
+    spam = many(5, "spam", "spam") + many(4, "spam", "unsure") + many(1, "spam", "error")
+    write_log(tmp_path / "out", spam + many(19, "ham", "ham") + many(1, "ham", "unsure") + many(3, "grey", "unsure"))
+    api.save(api.report(tmp_path / "out"), tables=tmp_path)
+    rows = csv.DictReader((tmp_path / "rates.csv").read_text().splitlines())
+    assert [(row["unsure"], row["errors"]) for row in rows] == [("0.4", "1"), ("0.05", "0")]

@@ -4,6 +4,7 @@ import pytest
 
 from antilab import api
 from antilab.errors import InputError
+from antilab.report.recipe import recipes
 from tests.kit import SMALL, logs_in
 
 SWEEP = "sweep", "params.threshold=0.4,0.9", "users.report_probability=0, 1", "--runs", 2, "--seed", 5, *SMALL
@@ -22,6 +23,10 @@ def test_each_point_is_the_plain_test_and_a_sweep_can_be_finished_later(antilab,
     point = tmp_path / "out/params.threshold=0.4,users.report_probability=1"
     antilab("runs", 2, "--seed", 5, "--config", point / "settings.yaml", "--out", "plain")
     assert logs_in(tmp_path / "plain") == logs_in(point)
+
+    recipe = recipes(api.report(tmp_path / "out/params.threshold=0.9,users.report_probability=1"))[0]
+    assert "report_probability: 1.0" in recipe.settings
+    assert "threshold=0.9" in recipe.facts["filter example"]
 
     whole = logs_in(tmp_path / "out")
     (point / "example/run-6.xml").unlink()

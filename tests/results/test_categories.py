@@ -47,3 +47,10 @@ def test_the_headline_of_a_replay_is_the_corpus_interval(antilab, tmp_path):
     assert head.index("on mail like it") < head.index("on this corpus")
     assert false_positives.index("0.00% to 3.62%") < false_positives.index("0.00% to 0.37%")
     assert "flagged 0.00% of the ham (95% interval 0.00% to 3.62%)" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize(("named", "errors"), [("ham", 3), ("work", 3 + 4 + 5)])
+def test_only_a_filter_that_names_categories_misfiles_ham(tmp_path, named, errors):
+    messages = many(1, "spam", "ham") + many(2, "work", "spam") + many(4, "work", "ham") + many(5, "ham", named)
+    write_log(tmp_path, messages)
+    assert api.report(tmp_path).results[0].detail.spread.errors.y[-1] == errors

@@ -1,4 +1,5 @@
 import contextlib
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -36,6 +37,8 @@ def rescored(tmp_path):
         f'm0,spam\n"{ODD}",grey\n',
         f"m0\tspam\n{ODD}\tgrey\n",
         f'Source;Note;Label\nm0;;Spam\n"{ODD}";a newsletter;grey\nm1;is right;\n;;\n',
+        f'sep=;\nChecked in May;\n;\nsource;label\nm0;spam\n"{ODD}";grey\n',
+        unicodedata.normalize("NFD", f"spam m0\ngrey {ODD}\n"),
         f'label, source\nspam, m0\ngrey, "{ODD}"\n',
     ],
 )
@@ -44,7 +47,7 @@ def test_labels_as_people_write_them(rescored, text):
     (result,) = report.results
     assert (result.counts.tp, result.counts.fp, result.counts.tn, result.detail.grey.flagged) == (1, 2, 7, 1)
     assert [one.source for one in result.detail.impact.worst] == ["m1", "m2"]
-    assert "change the truth of 2 deliveries" in report.notes[0]
+    assert "change the truth of 2 of the sources" in report.notes[0]
 
 
 @pytest.mark.parametrize(

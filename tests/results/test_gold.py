@@ -63,3 +63,10 @@ def test_errors_found_by_the_audit_widen_the_intervals(antilab, tmp_path):
 def test_nothing_labelled_yet(antilab, tmp_path):
     write_log(tmp_path / "out", many(3, "pending", "spam") + many(2, "pending", "ham"), protocol="gateway")
     assert "best case for 5 pending" in antilab("report", "out", "--html", "r.html", "--tables", "t").stdout
+
+
+def test_measures_whose_intervals_cannot_allow_for_pending_mail_wait_for_it(tmp_path):
+    messages = many(50, "spam", "spam", score=1) + many(50, "ham", "ham", score=0) + many(9, "pending", "spam", score=1)
+    write_log(tmp_path, messages, protocol="gateway")
+    detail = api.report(tmp_path).results[0].detail
+    assert (detail.roc_area_above, detail.roc, detail.impact.weighted_fp_rate) == (None, None, None)

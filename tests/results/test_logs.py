@@ -1,3 +1,4 @@
+import json
 from importlib.resources import files
 
 import pytest
@@ -5,12 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
 
+from antilab import api
 from antilab.errors import InputError
+from antilab.report.cells import as_csv
+from antilab.report.tables import all_tables
 from antilab.results import writer
 from antilab.results.counts import count_run
 from antilab.results.reader import read_batches
+from tests.results.made import cells, write_log
 
 SCHEMA = etree.XMLSchema(etree.fromstring(files("antilab.results").joinpath("log.xsd").read_bytes()))
+_ATTRIBUTES = st.sampled_from(["time", "send", "truth", "verdict", "score", "rescued", "recipients", "audit", "genre"])
+_VALUES = st.sampled_from(["", "0", "-1", "nan", "inf", "1e308", "9" * 19, "pending", "error", "broken", "٣"])
 
 
 def message(number, truth, verdict, text="x", **more):
@@ -58,3 +65,15 @@ def test_a_log_cut_anywhere_is_refused(tmp_path):
         (tmp_path / "run-1.xml").write_bytes(whole[:size])
         with pytest.raises(InputError, match=r"run-1\.xml"):
             count_run(tmp_path / "run-1.xml")
+
+
+@given(st.sampled_from(["testbed", "gateway", "toe"]), st.dictionaries(_ATTRIBUTES, _VALUES, max_size=3))
+def test_any_attribute_gives_figures_or_a_refusal_by_name(tmp_path_factory, protocol, attributes):
+    out = tmp_path_factory.getbasetemp() / "fuzzed-logs"
+    write_log(out, [one | {"score": 1} | attributes for one in cells(1, 1, 1, 1)], protocol=protocol)
+    try:
+        report = api.report(out)
+        said = json.dumps(report.as_json(), allow_nan=False) + "".join(map(as_csv, all_tables(report).values()))
+    except InputError as error:
+        said = str(error)
+    assert '"deliveries": 4' in said or "run-1.xml is damaged" in said

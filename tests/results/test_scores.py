@@ -86,3 +86,16 @@ def test_latency_percentiles_are_pooled_over_the_runs(tmp_path):
         )
     found = api.report(tmp_path).results[0].detail.latency
     assert (found.median, found.p90, found.p99, found.longest) == pytest.approx((0.5, 0.9, 0.99, 1), rel=0.015)
+
+
+def test_settings_that_lie_beside_the_out_folder_are_not_the_tests(tmp_path):
+    save_scoring(tmp_path, fp_cost=1)
+    detail = result_for(tmp_path / "out", cells(100, 0, 1, 999)).detail
+    assert (detail.total_cost_ratio, detail.award) == (2, None)
+
+
+def test_a_report_names_the_weights_that_were_changed_afterwards(tmp_path):
+    write_log(tmp_path, cells(100, 0, 1, 999))
+    report = api.report(tmp_path, set={"scoring.fp_cost": 10})
+    assert report.results[0].detail.total_cost_ratio == 10
+    assert "scoring.fp_cost=10" in report.notes[0]

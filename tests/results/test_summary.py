@@ -4,7 +4,7 @@ import pytest
 
 from antilab import api
 from antilab.errors import InputError
-from antilab.results.summary import summarise_folder
+from antilab.results.summary import summarise
 from tests.results.made import cells, many, write_log
 
 
@@ -24,11 +24,22 @@ def test_a_log_of_another_test_is_not_averaged_in(tmp_path, header, word):
         api.report(tmp_path)
 
 
-def test_a_log_that_the_test_did_not_write_is_told_of(tmp_path):
+@pytest.mark.parametrize("part", ["", "f"])
+def test_a_log_that_the_test_did_not_write_is_not_averaged_in(tmp_path, part):
     for seed in 1, 2:
         write_log(tmp_path, cells(tp=1), seed=seed)
     (tmp_path / "test.json").write_text(json.dumps({"logs": ["f/run-1.xml"]}))
-    assert "such as run-2.xml, were not written by the test" in api.report(tmp_path).notes[0]
+    with pytest.raises(InputError, match=r"run-2\.xml is not among the runs"):
+        api.report(tmp_path / part)
+
+
+def test_missing_runs_are_told_of_in_a_part_of_a_test_too(tmp_path):
+    for name in "fg":
+        write_log(tmp_path, cells(tp=1), name)
+    planned = [f"{name}/run-{seed}.xml" for name in "fg" for seed in (1, 2)]
+    (tmp_path / "test.json").write_text(json.dumps({"logs": planned}))
+    assert api.report(tmp_path).notes[0].startswith("2 of the 4 runs")
+    assert api.report(tmp_path / "f").notes[0].startswith("1 of the 2 runs")
 
 
 @pytest.mark.parametrize(
@@ -41,6 +52,9 @@ def test_a_log_that_the_test_did_not_write_is_told_of(tmp_path):
         lambda log: log.replace(b'time="1"', b'time="nan"'),
         lambda log: log.replace(b'send="1"', b'send="1' + b"0" * 30 + b'"'),
         lambda log: log.replace(b'truth="ham"', b""),
+        lambda log: log.replace(b'time="1"', b'time="1e300"'),
+        lambda log: log.replace(b'time="2"', b'time="2" rescued="nan"'),
+        lambda log: log.replace(b'time="2"', b'time="2" rescued="1"'),
     ],
 )
 def test_a_damaged_log_is_refused_by_name(tmp_path, damage):
@@ -65,8 +79,8 @@ def test_damage_beside_the_logs_does_not_cost_the_rates(tmp_path, content):
 
 def test_the_plain_reading_gives_the_same_results_as_the_detailed_one(tmp_path):
     messages = cells(5, 4, 3, 2) + many(2, "ham", "error", group="g") + many(2, "spam", "unsure", scored="0")
-    write_log(tmp_path, messages, protocol="testbed")
-    plain, detailed = summarise_folder(tmp_path).as_json(), api.report(tmp_path).as_json()
+    log = write_log(tmp_path, messages, protocol="testbed")
+    plain, detailed = summarise(tmp_path, [log]).as_json(), api.report(tmp_path).as_json()
     assert plain["results"] == detailed["results"]
     assert detailed.keys() - plain.keys() == {"details"}
 

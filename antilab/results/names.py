@@ -1,0 +1,45 @@
+"""What the results of a report are called."""
+
+from collections import Counter
+from dataclasses import replace
+
+from antilab.results import layout
+from antilab.results.counts import Run
+from antilab.results.result import Result
+
+
+def named(results: list[Result], anonymous: bool) -> list[Result]:
+    """A sweep of one filter names its results by their points. Equal names are told apart by their folders."""
+    alone = len({result.filter for result in results}) == 1
+    names = []
+    for result in results:
+        point = ", ".join(f"{key}={value}" for key, value in result.point.items())
+        names.append(result.filter if not point else point if alone else f"{result.filter}, {point}")
+    counts = Counter(names)
+    for number, result in enumerate(results):
+        if counts[names[number]] > 1:
+            folder = result.logs[0].parent
+            if folder.name == layout.folder_name(result.filter):
+                folder = folder.parent
+            names[number] += f" ({number + 1 if anonymous else folder})"
+    return [replace(result, name=name) for result, name in zip(results, names, strict=True)]
+
+
+def anonymised(results: list[Result], runs: list[list[Run]]) -> tuple[list[Result], list[list[Run]], dict[str, str]]:
+    """Lettered and ordered by catch rate, since the order of the names or of the command would give them away."""
+    rank: dict[str, tuple[float, int]] = {}
+    for result in results:
+        rank.setdefault(result.filter, (-(result.tp_rate.mean if result.tp_rate else 0), result.counts.fp))
+    alias = {name: f"Filter {_letters(number)}" for number, name in enumerate(sorted(rank, key=rank.__getitem__))}
+    order = sorted(range(len(results)), key=lambda number: list(alias).index(results[number].filter))
+    hidden = [
+        replace(
+            one, filter=alias[one.filter], version="", tuning=one.tuning if one.tuning in ("", "default") else "changed"
+        )
+        for one in results
+    ]
+    return [hidden[n] for n in order], [runs[n] for n in order], {letters: name for name, letters in alias.items()}
+
+
+def _letters(number: int) -> str:
+    return (_letters(number // 26 - 1) if number >= 26 else "") + chr(ord("A") + number % 26)

@@ -65,7 +65,7 @@ def end_descendants(spare: Collection[int] = ()) -> None:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return  # the usual case, without reading all of /proc
-    while killed := [pid for pid in list(children()) if pid not in spare and _kill(pid)]:
+    while killed := _kill([pid for pid in children() if pid not in spare]):
         for pid in killed:
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(pid, 0)
@@ -80,12 +80,18 @@ def dismiss(guards: Collection[int]) -> None:
     end_descendants()
 
 
-def _kill(pid: int) -> bool:
-    try:
-        os.kill(pid, signal.SIGKILL)
-    except PermissionError:  # it was started through sudo
-        return quietly("sudo", "-n", "kill", "-KILL", str(pid))
-    return True
+def _kill(pids: list[int]) -> set[int]:
+    """Gives those that it could kill."""
+    rooted = set()  # started through sudo
+    for pid in pids:
+        try:
+            os.kill(pid, signal.SIGKILL)
+        except PermissionError:
+            rooted.add(pid)
+    # The shell's own kill: a small system has no other.
+    if rooted and quietly("sudo", "-n", "sh", "-c", 'kill -s KILL "$@"', "sh", *map(str, rooted)):
+        rooted.clear()
+    return set(pids) - rooted
 
 
 def describe_exit(status: int) -> str:

@@ -10,6 +10,7 @@ from antilab.errors import InputError
 
 MAX_SLOTS = 4096
 _MOST_TEXT = 2**20
+_MOST_NAME = 512
 _ADDRESS = re.compile(
     r"(?:(?P<user>\w[\w.@\\$-]*)@)?"
     r"(?:(?P<host>\w[\w.-]*|\[[\da-f:.]+(?:%\w+)?\])(?::(?P<port>\d{1,5}))?|(?P<bare>[\da-f]*:[\da-f]*:[\da-f:.]*))",
@@ -64,7 +65,7 @@ def read_machines(path: Path | None) -> list[Machine]:
 
 def _parse(address: str, *words: str) -> Machine:
     match = _ADDRESS.fullmatch(address)
-    if not match:
+    if not match or len(address) > _MOST_NAME:
         raise ValueError(f"{address[:80]!r} is not a machine. Write [user@]host[:port]")
     port = int(match["port"]) if match["port"] else None
     if port is not None and not 0 < port < 65536:
@@ -91,9 +92,9 @@ def _parse(address: str, *words: str) -> Machine:
 
 
 def _own_address(text: str) -> str:
-    """Servers listen on it, so it must not stand for every address."""
+    """Servers listen on it, so it must not stand for every address. A %zone would mean nothing to the others."""
     with contextlib.suppress(ValueError):
         address = ipaddress.ip_address(text)
-        if not (address.is_unspecified or address.is_multicast):
+        if not (address.is_unspecified or address.is_multicast or "%" in text):
             return str(address)
     raise ValueError(f"address must be one IPv4 or IPv6 address of that machine, not {text[:80]!r}")

@@ -25,8 +25,8 @@ from typing import Any
 from antilab.cluster import guard
 from antilab.cluster.channel import Channel
 from antilab.cluster.jobs import Workplace
-from antilab.cluster.scratch import check_room, remove, scratch_path
-from antilab.errors import AntilabError, MachineError
+from antilab.cluster.scratch import remove, scratch_path
+from antilab.errors import AntilabError, MachineError, check_room
 
 _ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _START = """import gc, sys; gc.disable(); sys.path[:] = dict.fromkeys({path!a} + sys.path)

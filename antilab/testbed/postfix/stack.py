@@ -17,8 +17,8 @@ from typing import Self
 import jinja2
 
 from antilab import places
-from antilab.cluster.scratch import check_room, quietly
-from antilab.errors import AntilabError
+from antilab.cluster.scratch import quietly
+from antilab.errors import AntilabError, check_room
 from antilab.filters.ports import reserve_port
 from antilab.testbed.outpost import bracketed
 

@@ -71,7 +71,7 @@ def gain_of_pairing(work):
         figure(f"{rate}: width of the unpaired interval over the paired one", widths[1][rate] / paired, detail=detail)
 
 
-def false_findings(logs, tests=500):
+def false_findings(logs, tests=1000):
     """Two filters with the same chance of an error on each source, simulated on the deliveries of real logs."""
     runs, random = [count_run(log) for log in logs], np.random.default_rng(1)
     for count, chance, always in itertools.product((1, len(runs)), (0.002, 0.02, 0.2), (False, True)):
@@ -85,8 +85,8 @@ def false_findings(logs, tests=500):
             # Filters that are always wrong about their own sources do differ on this corpus, but not beyond it.
             ends = [(one.corpus_low, one.corpus_high) if always else (one.low, one.high) for one in both]
             found += any(not low <= 0 <= high for low, high in ends)
-        case = f"{count} runs, {chance:.1%} errors, {'on fixed sources' if always else 'drawn in each run'}"
-        figure(f"equal filters called different, %: {case}", 100 * found / tests, at_most=5)
+        case = f"runs: {count}; errors: {chance:.1%}, {'on fixed sources' if always else 'drawn in each run'}"
+        figure("equal filters called different, % of tests", 100 * found / tests, at_most=5, detail=case)
 
 
 def _errors(random, mail, chance, always):

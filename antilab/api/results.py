@@ -37,9 +37,15 @@ def report(
     return found
 
 
-def compare(*outs: Place, **reading: Any) -> Report:
+def compare(
+    *outs: Place,
+    labels: Place | None = None,
+    set: Mapping[str, float] | Sequence[str] = (),  # noqa: A002
+    anonymise: bool = False,
+    subjects: bool = False,
+) -> Report:
     """As `report`, but there must be something to compare."""
-    found = report(*outs, **reading)
+    found = report(*outs, labels=labels, set=set, anonymise=anonymise, subjects=subjects)
     if len(found.results) < 2:
         raise InputError(f"{found.out} has the results of one filter. Name the --out folder of another test too.")
     return found

@@ -84,6 +84,7 @@ def _reach(mean: float, clumps: Sequence[tuple[float, float]], squares: float, t
 
     Those stand for one more disagreement each way. Without them, two filters that never disagreed would be known
     to be equal. `squares` is the sum of weight^2, which is also the weight of a delivery's clump, on average.
+    One such weight is added as the correction for continuity, without which the level holds only approximately.
     """
     variance = math.fsum(gap * (gap - 2 * mean * weight) for gap, weight in clumps) + mean**2 * squares
-    return NormalDist().inv_cdf(1 - tail) * math.sqrt(max(0.0, variance) + 2 * squares**2)
+    return NormalDist().inv_cdf(1 - tail) * math.sqrt(max(0.0, variance) + 2 * squares**2) + squares

@@ -64,7 +64,7 @@ def test_better_and_the_errors_that_are_shared(tmp_path):
     write_log(tmp_path, missing(*range(3, 60)), "b")
     found, sentence = compared(tmp_path)
     assert sentence == "a is better than b at catching spam; at avoiding false positives they are not separable."
-    reach = NormalDist().inv_cdf(1 - 0.025 / 2) * (53 - 47**2 / 1000 + 2) ** 0.5 / 1000
+    reach = NormalDist().inv_cdf(1 - 0.025 / 2) * (53 - 47**2 / 1000 + 2) ** 0.5 / 1000 + 1 / 1000
     assert (found.tp_rate.mean, found.tp_rate.low) == pytest.approx((0.047, 0.047 - reach))
     errors = found.tp_rate.errors
     assert (errors.both, errors.only_first, errors.only_second, errors.shared[0]) == (7, 3, 50, "m3")
@@ -109,7 +109,7 @@ def test_only_the_runs_in_common_are_paired(tmp_path):
 
 def test_more_filters_widen_each_interval(tmp_path):
     write_log(tmp_path, missing(), "a")
-    write_log(tmp_path, missing(*range(8)), "b")
+    write_log(tmp_path, missing(*range(10)), "b")
     assert compared(tmp_path)[0].tp_rate.verdict == "better"
     for name in "cdefg":
         write_log(tmp_path, missing(), name)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Unpack, get_args
 
 from antilab.api.options import Options, Place, filters_of, notify_of, settings_of
-from antilab.cluster.jobs import Asset, Job, Workplace
+from antilab.cluster.jobs import Job, Workplace
 from antilab.errors import InputError
 from antilab.filters import antispamlab, checkup, kit
 from antilab.filters.contract import Lesson
@@ -77,19 +77,16 @@ def check_filters(**options: Unpack[Options]) -> list[Checkup]:
     """Try each filter on this machine, with ordinary and awkward mail."""
     from antilab.cluster.fleet import Fleet, open_executor
     from antilab.cluster.machines import Machine
+    from antilab.experiment.study import assets_of
 
     settings = settings_of(options)
     filters, lessons = filters_of(options, settings), _lessons()
-    assets = {
-        one.digest: Asset(one.digest, one.folder, f"filter {one.name}", one.install_script, one.manifest.root)
-        for one in filters
-    }
     jobs = [
         Job(f"the check of {one.name}", _check, (one, lessons), exclusive="filter" if one.manifest.runs_alone else None)
         for one in filters
     ]
     fleet = Fleet([Machine()], settings.ssh, jobs=1, notify=notify_of(options))
-    with open_executor(fleet, list(assets.values()), [__name__]) as executor:
+    with open_executor(fleet, assets_of(filters), [__name__]) as executor:
         done = dict(executor.run(jobs, lambda job, share: None))
     return [done[job] for job in jobs]
 

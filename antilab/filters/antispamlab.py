@@ -1,5 +1,6 @@
 """Making a package of a filter that was set up for AntispamLab, with its own files unchanged."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -28,13 +29,15 @@ def import_package(source: Path, target: Path, return_port: int, notify: Callabl
     old = _Settings(source)
     manifest: dict[str, Any] = {"name": target.resolve().name[:60], **_interface(old, return_port, notify)}
     manifest["spam_header"] = old.get("DASKeyword") or _USUAL_HEADER
+    if re.search(r"""^[\^"']|\\|\.\*""", manifest["spam_header"]):
+        raise InputError(f"{old.place('daskeyword')}: write DASKeyword as plain text, without quotes or a pattern.")
     if not old.get("DASKeyword"):
         notify(f"No DASKeyword was found in defaults.cfg, so spam is taken to be marked `{_USUAL_HEADER}`.")
     if reset := old.get("filter_reset"):
         manifest["reset"] = reset
     files = [path for path in (source / _ARCHIVE, source / INSTALL_SCRIPT) if path.is_file()]
     listener, command = old.get("dslistener"), old.get("listener_cmd").removesuffix("&").strip()
-    if command and listener and (source / listener).is_file():
+    if command and listener and os.path.isfile(source / listener):
         files.append(source / listener)
     elif command and listener == _LOGGER:
         notify(f"There is no {_LOGGER}, which only logs feedback, so the filter gets none.")

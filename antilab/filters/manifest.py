@@ -88,6 +88,14 @@ class Manifest(Section):
             raise ValueError("a name is 1 to 60 printable characters")
         return name.strip()
 
+    @field_validator("spam_header")
+    @classmethod
+    def _check_spam_header(cls, header: str | None) -> str | None:
+        """One that can never match would call all mail ham."""
+        if header and not re.fullmatch(r"\s*[\w.-]+\s*(:[^\xa0\u2018\u2019\u201c\u201d]*)?", header, re.ASCII):
+            raise ValueError("it should be like `X-Spam-Status: Yes`, with plain spaces and quotes")
+        return header
+
     @field_validator("params")
     @classmethod
     def _check_params(cls, params: dict[str, str]) -> dict[str, str]:

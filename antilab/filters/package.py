@@ -58,7 +58,7 @@ def load_filters(specs: Sequence[str], overrides: Mapping[str, str], *, live: bo
         _check_param(name, [param for one in filters for param in one.params], f"params.{name}")
     names = [one.name.casefold() for one in filters]
     for one in filters:
-        if not live and one.params.get("lookups", "false").lower() != "false":
+        if not live and one.params.get("lookups") == "true":
             raise InputError(f"{one.name}: only the gateway may set lookups, as test mail must stay on these machines.")
         if names.count(one.name.casefold()) > 1:
             raise InputError(f"Two filters are called {one.name}. Give each its own name in {MANIFEST}.")
@@ -75,6 +75,10 @@ def _load(spec: str, overrides: Mapping[str, str]) -> Filter:
         name, _, value = assignment.partition("=")
         _check_param(name.lower(), list(params), f"--filter {spec}")
         params[name.lower()] = value
+    if "lookups" in params:
+        params["lookups"] = params["lookups"].lower()
+        if params["lookups"] not in ("true", "false"):
+            raise InputError(f"{manifest.name}: the param lookups is {params['lookups']!r}. Give true or false.")
     name = f"{manifest.name}:{variant[2]}" if variant else manifest.name
     if not name.isprintable():
         raise InputError(f"--filter {spec!r}: a variant's values must be printable.")

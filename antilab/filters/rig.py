@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from antilab.errors import AntilabError, MachineError
+from antilab.errors import AntilabError, check_room
 from antilab.filters.contract import Lesson
 from antilab.filters.manifest import Manifest
 from antilab.filters.package import Filter
@@ -83,8 +83,7 @@ class Rig:
 
     def describe(self, problem: str, subject: str) -> str:
         """A failure in full: what happened, the command, the message at fault and the end of stderr."""
-        if shutil.disk_usage(self.scratch).free < 2**20:
-            raise MachineError(f"there is no space left in {self.scratch.parent}")
+        check_room(self.scratch)
         manifest = self.filter.manifest
         lines = [
             f"The filter {self.filter.name} {problem}.",

@@ -35,7 +35,7 @@ class Rspamd(Adapter):
         try:
             answer = json.loads(body)
             label, action = _VERDICTS[answer["action"]]
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise FilterFailure(f"answered {status} {body[:200]!r}", harmless=True) from None
         if answer.get("is_skipped") and label == "ham":
             raise FilterFailure("skipped the message", harmless=True)

@@ -10,8 +10,8 @@ from antilab.mail import headers
 from antilab.mail.smtp import connect
 
 _MOST_ANSWER = 65536
-_STATUS = re.compile(rb"SPAMD/[\d.]+ +(\d+)")
-_VERDICT = re.compile(rb"^Spam: *(true|yes|false|no) *; *(-?\d+\.?\d*)", re.IGNORECASE | re.MULTILINE)
+_STATUS = re.compile(rb"SPAMD/[\d.]+ +(\d{1,3})\b")
+_VERDICT = re.compile(rb"^Spam: *(true|yes|false|no) *; *(-?\d+\.?\d*) */", re.IGNORECASE | re.MULTILINE)
 
 
 class Spamd(Adapter):

@@ -175,10 +175,11 @@ def _file_name(title: str, identity: str) -> str:
 
 
 def _keep(root: Path, path: Path, raw: bytes) -> Path:
-    """A file that is there already stays. Only its owner can enter a new root, as the mail may be private."""
+    """A file that is there already stays. Only its owner can read a new one, as the mail may be private."""
     root.mkdir(0o700, parents=True, exist_ok=True)
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
+        path.touch(0o600)
         path.write_bytes(raw)
     elif path.read_bytes() != raw:
         raise InputError(f"{path} is there already, with other content. Give an empty folder with --to.")

@@ -65,7 +65,7 @@ def report(folder: str | None, out: str | None, export: str | None, as_json: boo
 
     wanted = requirements(require)
     if export:
-        say(f"Exported to {export}: {api.export(folder or out, export):,} labelled messages.")
+        say(f"Labelled messages exported to {export}: {api.export(folder or out, export):,}.")
     conclude(api.report(folder or out), as_json, wanted)
 
 
@@ -94,11 +94,11 @@ def queue(
         raise InputError("--discard cannot be undone. Name the messages or add --spam, and leave out --retry.")
     mail = api.queue(out, [_number(name) for name in messages], spam)
     if save:
-        say(f"Copied to {save}: {api.save(out, mail, save):,} messages.")
+        say(f"Messages copied to {save}: {api.save(out, mail, save):,}.")
     if retry:
         api.retry(out, mail, set, say)
     if discard:
-        say(f"Given up: {api.discard(out, mail):,} held deliveries.")
+        say(f"Held deliveries given up: {api.discard(out, mail):,}.")
     if retry or discard:
         mail = api.queue(out)
     if as_json:
@@ -137,7 +137,7 @@ def purge(out: str | None, older_than: str, unlabelled: bool) -> None:
     except ValueError as error:
         raise InputError(f"--older-than is {older_than!r}, but {error}.") from None
     purged = purge(out, seconds, unlabelled)
-    show(f"Erased: {purged.erased:,} messages.")
+    show(f"Messages erased: {purged.erased:,}.")
     if purged.unlabelled:
         show(f"Kept for people to label: {purged.unlabelled:,}. --unlabelled erases these too.")
     if purged.needed:

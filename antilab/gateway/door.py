@@ -3,10 +3,12 @@
 import asyncio
 import ipaddress
 import logging
+import math
 import re
 import sqlite3
 import ssl
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 from antilab.errors import InputError
@@ -22,6 +24,7 @@ _COMMANDS = [name for name in dir(Server) if name.startswith("smtp_") and name !
 _PLAIN_PATH = re.compile(r"<([\w.+=-]+@[\w.-]+)> *(.*)", re.ASCII)
 
 
+@lru_cache(maxsize=1024)
 def peer_of(peer: Any) -> str:
     address = ipaddress.ip_address(peer[0].partition("%")[0])
     return str(getattr(address, "ipv4_mapped", None) or address)
@@ -116,9 +119,10 @@ class _Porch(asyncio.Protocol):
 
 
 class _Session(Server):
-    """The first two methods replace habits of aiosmtpd that cost more than storing and forwarding a message."""
+    """The first three methods replace habits of aiosmtpd that cost more than storing and forwarding a message."""
 
     door: Door
+    _timed_at = -math.inf
 
     def __dir__(self) -> list[str]:
         """It looks through every attribute for commands and AUTH mechanisms, at each connection."""
@@ -128,6 +132,12 @@ class _Session(Server):
         """It parses even the plainest address with the full grammar."""
         plain = _PLAIN_PATH.fullmatch(arg)
         return (plain[1], plain[2]) if plain else super()._getaddr(arg)
+
+    def _reset_timeout(self, duration: float | None = None) -> None:
+        """It makes a new timer for each command."""
+        if (now := self.loop.time()) > self._timed_at + 1:
+            self._timed_at = now
+            super()._reset_timeout(duration)
 
     def has_room(self) -> bool:
         return self.door.has_room(self)

@@ -102,6 +102,13 @@ def enrol(db: sqlite3.Connection, out: Path, lineup: Lineup) -> bool:
             f"{out / layout.SETTINGS}; otherwise choose another --out. "
             f"`antilab gateway queue --retry --out {out}` forwards any mail that is left in this one."
         )
+    forward = lineup.settings.gateway.forward
+    if not (fresh or forward) and (earlier := store.fact(db, "forward")):
+        raise InputError(
+            f"{out} has forwarded its mail to {earlier}, and without gateway.forward no more would be delivered. "
+            "Set it again, or choose another --out to take only copies."
+        )
+    store.set_fact(db, "forward", forward)
     logs = [store.log_of(Path(), name).as_posix() for name in store.contestants(db)]
     settings = lineup.settings.model_dump(mode="json", exclude=None if lineup.filters else {"filter"})
     with store.privately():

@@ -108,12 +108,12 @@ def _notes(db: sqlite3.Connection, out: Path, last: int, left_out: int) -> list[
     ).fetchone()
     (trained,) = db.execute("SELECT count(*) FROM messages WHERE id <= ? AND digest IN trained", (last,)).fetchone()
     notes = {
-        "Left out, as they or an earlier message still wait for a verdict: {} messages.": left_out,
-        "Not scored, as the filters were trained on their bodies: {} messages.": trained,
-        "For people to label, with `antilab gateway label --out {out}`: {} messages.": sum(waiting),
-        "Erased before anybody labelled them: {} messages.": len(waiting) - sum(waiting),
-        "Refused by the mail system, and held: {} messages. `antilab gateway queue --out {out}` lists them.": held,
-        "Still to be forwarded: {} messages.": queued,
+        "Messages left out, as they or an earlier one still wait for a verdict: {}.": left_out,
+        "Messages not scored, as the filters were trained on their bodies: {}.": trained,
+        "Messages for people to label, with `antilab gateway label --out {out}`: {}.": sum(waiting),
+        "Messages erased before anybody labelled them: {}.": len(waiting) - sum(waiting),
+        "Messages that the mail system refused: {}. They are held: see `antilab gateway queue --out {out}`.": held,
+        "Messages still to be forwarded: {}.": queued,
     }
     return [note.format(f"{count:,}", out=out) for note, count in notes.items() if count]
 

@@ -132,12 +132,10 @@ async def _journal(out: Path, notices: Notices) -> AsyncIterator[tuple[Journal, 
 
 
 async def _forwarder(journal: Journal, settings: Gateway) -> list[Forwarder]:
-    if settings.forward:
-        await journal.write(lambda db: db.execute("UPDATE outbox SET due = ?1 WHERE due > ?1", (time.time(),)))
-        return [Forwarder(journal, settings.forward, settings.name)]
-    if journal.reader.execute("SELECT 1 FROM outbox LIMIT 1").fetchall():
-        raise InputError("There is mail here that has not been forwarded yet, but no gateway.forward. Set it again.")
-    return []
+    if not settings.forward:
+        return []
+    await journal.write(lambda db: db.execute("UPDATE outbox SET due = ?1 WHERE due > ?1", (time.time(),)))
+    return [Forwarder(journal, settings.forward, settings.name)]
 
 
 async def _open_catch_alls(

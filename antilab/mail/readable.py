@@ -1,6 +1,7 @@
 """A message as the plain text that its reader would see. Nothing here raises on malformed mail."""
 
 import binascii
+import codecs
 import re
 from dataclasses import dataclass
 
@@ -51,7 +52,8 @@ def _decoded(encoded: bytes, encoding: bytes) -> bytes:
 
 def _text(data: bytes, charset: str) -> str:
     try:
-        text = data.decode("utf-8" if charset.lower() in ("", "punycode", "idna") else charset, "replace")
+        slow = codecs.lookup(charset).name in ("punycode", "idna")  # they take quadratic time, and are no charsets
+        text = data.decode("utf-8" if slow else charset, "replace")
     except (LookupError, ValueError):
         text = data.decode("utf-8", "replace")
     return text.encode(errors="replace").decode()  # some codecs yield lone surrogates

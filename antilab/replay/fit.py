@@ -70,6 +70,11 @@ def doubts(protocol: Protocol, settings: Settings, store: Store, filters: Sequen
     stretches = sum(1 for _ in itertools.groupby(store.labels))
     if in_order and stretches <= len(set(store.labels)) < len(store) / 2:
         yield "In the given order each category comes in one piece, so the order tells the label. Try --order mixed."
+    sources = store.sources("group").tolist()
+    if mixed := len(
+        {first for first, label in zip(sources, store.labels, strict=True) if label != store.labels[first]}
+    ):
+        yield f"Bodies under more than one label: {mixed:,}. `antilab corpus check` lists them."
     for one in filters:
         if one.manifest.feedback and (protocol in FOLDED or replay.pretrain):
             yield f"Feedback only names mail that {one.name} has classified, so to be trained ahead it needs `learn`."

@@ -12,6 +12,7 @@ CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 INSERT INTO "facts" VALUES('identity','{"protocol": "gateway", "filters": {}, "products": {"box": {"spam_header": "Verdict: junk", "ham_header": null, "score": null}}, "training corpus": null, "scoring": {"fp_weight": 3.0, "fp_cost": 50.0, "criticality": {"personal": 10.0, "reply": 10.0, "list": 1.0, "newsletter": 1.0, "other": 3.0}, "recoverability": {"rescued": 0.1, "left": 1.0, "rejected": 1.0, "dropped": 10.0}, "late_rescue": "1d", "awards": {"silver_tp_rate": 0.9, "silver_fp_rate": 0.01, "gold_tp_rate": 0.96, "gold_fp_rate": 0.002, "platinum_tp_rate": 0.99, "platinum_fp_rate": 0.0005}}, "gateway.wait": "1h", "gateway.audit": 0.0}');
 INSERT INTO "facts" VALUES('log headers','{"box": {"demo": null}}');
 INSERT INTO "facts" VALUES('secret','"a sample has no secret"');
+INSERT INTO "facts" VALUES('forward','"127.0.0.1:2527"');
 CREATE TABLE labels (message INTEGER PRIMARY KEY, label TEXT NOT NULL);
 INSERT INTO "labels" VALUES(1,'ham');
 INSERT INTO "labels" VALUES(2,'spam');

@@ -28,13 +28,13 @@ def test_mail_waits_for_the_mail_system_and_survives_a_restart(gateway_with, kee
     until(lambda: "will be tried again" in gateway.stderr)
     assert queue_of(antilab, gateway) == [(1, ANN, False), (2, ANN, False)]
     gateway.stop()
-    gateway.settings["forward"] = "null"
-    assert "has not been forwarded yet" in antilab(*gateway.command(), code=2).stderr
-    gateway.settings["forward"] = sink.address
     gateway.start()
     sink.start()
     gateway.settle()
     assert len(sink.mail) == 2
+    gateway.stop()
+    gateway.settings["forward"] = "null"
+    assert "no more would be delivered" in antilab(*gateway.command(), code=2).stderr
 
 
 def test_refused_mail_is_held_for_each_recipient_and_never_bounced(gateway_with, sink, antilab, tmp_path):
@@ -51,7 +51,7 @@ def test_refused_mail_is_held_for_each_recipient_and_never_bounced(gateway_with,
     assert "held" in listed
     assert r"550 No such \x1b[2Juser" in listed
 
-    assert "Erased: 0" in antilab("gateway", "purge", "--unlabelled", "--out", gateway.out).stdout
+    assert "erased: 0" in antilab("gateway", "purge", "--unlabelled", "--out", gateway.out).stdout
     antilab("gateway", "queue", "--out", gateway.out, "--discard", code=2)
     assert queue_of(antilab, gateway, "m2", "--save", "held.mbox", "--discard") == [(1, BOB, True)]
     assert [one["Subject"] for one in mailbox.mbox(tmp_path / "held.mbox")] == ["unwanted"]

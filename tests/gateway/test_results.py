@@ -64,7 +64,7 @@ def test_the_gold_standard_and_the_common_log(antilab, out):
     schema = etree.XMLSchema(etree.parse(places.shipped("antilab") / "results/log.xsd"))
     for log in out.rglob("*.xml"):
         schema.assertValid(etree.parse(log))
-    assert "For people to label" in done.stderr
+    assert "for people to label" in done.stderr
     for text in (done.stdout, antilab("report", code=3).stdout):
         for words in ("best", "worst", "pending", "labelled by rule", "Latency"):
             assert words in text
@@ -124,12 +124,12 @@ def texts_on_disk(out):
 def test_a_purge_takes_the_text_off_the_disk_and_keeps_the_results(antilab, out):
     antilab("gateway", "report", code=3)
     logs = kit.logs_in(out)
-    assert "Erased: 0" in antilab("gateway", "purge", "--older-than", "1d").stdout
+    assert "erased: 0" in antilab("gateway", "purge", "--older-than", "1d").stdout
     assert "Kept for people to label: 4" in antilab("gateway", "purge").stdout
     assert texts_on_disk(out) == [3, 4, 5, 6]
     antilab("gateway", "purge", "--unlabelled")
     assert texts_on_disk(out) == []
-    assert "Erased before anybody labelled them: 4" in antilab("gateway", "report", code=3).stderr
+    assert "erased before anybody labelled them: 4" in antilab("gateway", "report", code=3).stderr
     assert kit.logs_in(out) == logs
 
 

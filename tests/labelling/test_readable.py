@@ -38,3 +38,7 @@ def test_any_bytes_give_text(raw):
 def test_nearly_all_real_mail_shows_some_text(real_corpus):
     shown = [bool(readable(entry.raw).text) for entry in readers.read([str(real_corpus)], lambda notice: None)]
     assert sum(shown) > 0.99 * len(shown)
+
+
+def test_no_spelling_of_punycode_is_taken_for_a_charset():
+    assert readable(b"Content-Type: text/plain; charset=Punycode-\n\nabc-def").text == "abc-def"

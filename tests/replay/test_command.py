@@ -78,6 +78,13 @@ def test_a_doubtful_test_goes_ahead_with_a_notice(tmp_path, mail, protocol, opti
     assert any(notice in one for one in notices)
 
 
+def test_mail_under_two_labels_gets_a_notice(tmp_path, mail):
+    notices = []
+    (tmp_path / "again.eml").write_bytes((mail / "ham/0").read_bytes())
+    replay("foot", corpus=[mail, f"spam={tmp_path}/again.eml"], out=tmp_path / "out", notify=notices.append)
+    assert any("Bodies under more than one label: 1." in one for one in notices)
+
+
 @pytest.mark.parametrize(
     ("sizes", "protocol", "options", "complaint"),
     [

@@ -6,7 +6,6 @@ none of its names ever reaches the file system.
 
 import bz2
 import gzip
-import hashlib
 import lzma
 import posixpath
 import struct
@@ -17,7 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import IO, Any, Self
 
 from antilab.corpus import limits
@@ -110,7 +109,7 @@ def unpack(archive: File, spool: IO[bytes]) -> list[File]:
             if stray:
                 continue
             file = put(spool, path, where, chain([head], chunks(content)))
-            if files.setdefault(path, file) is not file and _digest(files[path]) != _digest(file):
+            if files.setdefault(path, file) is not file and _differ(files[path], file):
                 raise InputError(
                     f"{archive.where} holds two different files named {path}. Unpack it, and keep one or rename one."
                 )
@@ -129,9 +128,9 @@ def chunks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(_CHUNK), b"")
 
 
-def _digest(file: File) -> bytes:
-    with file.open() as stream:
-        return hashlib.file_digest(stream, "sha256").digest()  # type: ignore[arg-type]
+def _differ(first: File, second: File) -> bool:
+    with first.open() as one, second.open() as other:
+        return any(ours != theirs for ours, theirs in zip_longest(chunks(one), chunks(other)))
 
 
 def _may_hold_many(head: bytes) -> bool:

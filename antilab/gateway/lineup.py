@@ -11,7 +11,7 @@ import yaml
 
 from antilab import __version__
 from antilab.cluster.fleet import Fleet, open_executor
-from antilab.cluster.jobs import Asset, Job, Workplace
+from antilab.cluster.jobs import Job, Workplace
 from antilab.corpus import cleaning
 from antilab.errors import InputError
 from antilab.experiment.out import write_json, write_whole
@@ -121,13 +121,10 @@ def enrol(db: sqlite3.Connection, out: Path, lineup: Lineup) -> bool:
 def install(filters: Sequence[Filter], fleet: Fleet) -> dict[str, Path]:
     """The folder that each package runs in, by digest, after its install script if it has one."""
     folders = {one.digest: one.folder for one in filters}
-    assets = {
-        one.digest: Asset(one.digest, one.folder, f"filter {one.name}", one.install_script, one.manifest.root)
-        for one in filters
-        if one.install_script
-    }
-    if assets:
-        with open_executor(fleet, list(assets.values()), ()) as executor:
+    if scripted := [one for one in filters if one.install_script]:
+        from antilab.experiment.study import assets_of
+
+        with open_executor(fleet, assets_of(scripted), ()) as executor:
             for _, found in executor.run([Job("finding the filters", _folders, None)], lambda job, share: None):
                 folders |= {key: Path(folder) for key, folder in found.items()}
     return folders

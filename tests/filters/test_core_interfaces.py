@@ -159,3 +159,19 @@ def test_a_filters_own_listener_gets_each_datagram(antilab, tmp_path, ack, not_s
     assert heard.read_text().splitlines() == [repr(one.encode()) for one in datagrams]
     assert {one["label"] for one in sent} == ({"ham", "spam"} if not_spam else {"spam"})
     assert ("unacknowledged feedback" in done.stdout) != ack
+
+
+@pytest.mark.parametrize("reason", ["exclusive: true", "memory: 900TB"])
+def test_instances_that_cannot_share_a_machine_take_turns(antilab, tmp_path, reason):
+    code = f"""
+        import os, time
+        class Filter:
+            def __init__(self, context):
+                os.mkdir("{tmp_path}/taken")
+                time.sleep(0.2)
+            def classify(self, mail): return "ham"
+            def close(self): os.rmdir("{tmp_path}/taken")
+    """
+    world = ("--set", "servers=2", "--set", "users_per_server=3", "--jobs", 2)
+    done = antilab("runs", 2, *world, "--filter", kit.python_filter(tmp_path / "f", code, reason), "--json")
+    assert kit.result_of(done)["runs"] == 2

@@ -2,12 +2,13 @@
 
 import json
 import os
+import signal
 
 import pytest
 
 from antilab.filters.instance import Instance
 from tests import kit
-from tests.filters.bench import TINY, demo, mail, tiny_run, verdicts, with_rig
+from tests.filters.bench import TINY, demo, mail, running, tiny_run, verdicts, with_rig
 
 PIPE = "interface: pipe\nspam_header: 'X-Spam: yes'\n"
 STREAM = "interface: stream\n"
@@ -19,6 +20,7 @@ CASES = {
     "a missing class": (PYTHON.replace("Filter", "Other"), "pass", "could not start"),
     "a failed reset": (PIPE + "command: cat\nreset: echo no room >&2; exit 4", "", "no room"),
     "a dead daemon": (PIPE + "command: cat\nstart: kill -SEGV $$", "", "killed by signal 11"),
+    "a daemon that leaves quietly": ("interface: milter\nstart: 'true'", "", "nothing left running of `true`"),
     "a daemon that never listens": ("interface: milter\nstart: exit 3", "", "exited with status 3"),
     "a crashing pipe": (PIPE + "command: echo broken >&2; exit 9", "", "broken"),
     "an unknown exit code": ("interface: pipe\nexit_codes: {0: spam}\ncommand: 'false'", "", "no verdict"),
@@ -37,6 +39,7 @@ CASES = {
 # It blocks the sizes that were reported. With a mark's path, it crashes at its 100th message until that file exists.
 FRAIL = """
     import os
+import signal
     class Filter:
         def __init__(self, context): self.sizes, self.calls, self.mark = set(), 0, context.params["mark"]
         def learn(self, mail, label):
@@ -156,3 +159,19 @@ def test_endless_stderr_does_not_fill_the_scratch_folder(tmp_path):
 def test_mail_that_a_filter_skips_for_size_is_an_error(tmp_path):
     spec = kit.write_filter(tmp_path / "f", f"name: f\n{PIPE}command: cat\nmax_size: 1kB")
     assert [one.label for one in verdicts(spec, [b"A: b\n\n", b"A: b\n\n" + b"x" * 1000])] == ["ham", "error"]
+
+
+def test_a_daemon_that_dies_in_the_background_is_missed(tmp_path):
+    pids = tmp_path / "pids"
+    manifest = f"name: f\n{PIPE}start: setsid sleep 600 & echo $! >{pids}\n"
+    spec = kit.write_filter(tmp_path / "f", manifest + f"command: until test -s {pids}; do sleep 0.01; done; cat")
+
+    def work(rig):
+        with Instance(rig, 1) as instance:
+            answers = [instance.classify(mail(b"A: b\n"), "") for _ in range(20)]
+            os.kill(pid := int(pids.read_text()), signal.SIGKILL)
+            while running(pid):
+                pass
+            return [one.label for one in (*answers, *(instance.classify(mail(b"A: b\n"), "") for _ in range(2)))]
+
+    assert with_rig(spec, work) == ["ham"] * 20 + ["error", "ham"]

@@ -1,29 +1,26 @@
 """The shipped packages, each against its program called by hand."""
 
 import csv
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
+import tempfile
 from pathlib import Path
 
 import psutil
 import pytest
 
+from antilab.errors import AntilabError
 from antilab.filters.contract import Mail
 from antilab.filters.instance import Instance
-from antilab.filters.package import load_filters
 from tests import needs
-from tests.filters.bench import TINY, demo, mail, running, verdicts, with_rig
+from tests.filters.bench import GTUBE, TINY, demo, mail, need, running, verdicts, with_rig
 
-GTUBE = b"Subject: test\n\nXJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X\n"
 ODD = [b"Subject: a\n\nfirst\n\nFrom here\n\nFrom there\n", b"Subject: long\n\n" + b"many cheap words\n" * 9000]
-
-
-def need(name):
-    for program, package in load_filters([name], {})[0].manifest.needs.items():
-        needs.program(program, package)
 
 
 def by_hand(folder, raw, *command):
@@ -170,18 +167,27 @@ def test_a_daemon_learns_hands_its_state_on_and_is_missed_when_it_dies(name, dae
     assert not left
 
 
-def test_all_six_work_with_only_loopback_and_keep_to_themselves(tmp_path):
+@pytest.fixture
+def nobodys_folder():
     needs.root()
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, "nobody")
+        yield Path(folder)
+
+
+def test_all_six_work_without_root_with_only_loopback_and_keep_to_themselves(nobodys_folder):
     names = ("bogofilter", "crm114", "ifile", "rspamd", "spamassassin", "spamprobe")
     list(map(need, names))
     needs.program("ip", "iproute2")
-    (tmp_path / "home").mkdir()
-    world = (*TINY, "--set", "users_per_server=2", "--set", "duration=6h")
+    # It may read what root can, as the checkout may lie in a private folder.
+    nobody = "setpriv --reuid=nobody --regid=nogroup --clear-groups --inh-caps=+dac_read_search"
+    script = f'ip link set lo up && {nobody} --ambient-caps=+dac_read_search "$@" && cat /proc/net/snmp'
+    world = (*TINY, "--set", "users_per_server=2", "--set", "duration=6h", "--out", "out")
     command = [sys.executable, "-m", "antilab", "runs", "1", *world, *(f"--filter={name}" for name in names)]
     done = subprocess.run(
-        ["unshare", "--net", "sh", "-c", 'ip link set lo up && "$@" && cat /proc/net/snmp', "sh", *command],
-        cwd=tmp_path,
-        env={**os.environ, "HOME": str(tmp_path / "home")},
+        ["unshare", "--net", "sh", "-c", script, "sh", *command],
+        cwd=nobodys_folder,
+        env={**os.environ, "HOME": str(nobodys_folder), "XDG_CACHE_HOME": str(nobodys_folder / "cache")},
         capture_output=True,
         text=True,
     )
@@ -191,11 +197,18 @@ def test_all_six_work_with_only_loopback_and_keep_to_themselves(tmp_path):
         keys, values = (line.split() for line in done.stdout.splitlines() if line.startswith(f"{protocol}:"))
         counts |= dict(zip(keys, values, strict=True))
     assert (counts["OutNoRoutes"], counts["NoPorts"]) == ("0", "0")  # nothing tried to leave, or to ask a resolver
-    assert not list((tmp_path / "home").iterdir())
-    assert all(
-        re.search(r'"filter_version": "[^"]*\d', path.read_text()) for path in Path(tmp_path).rglob("run-1.json")
-    )
+    assert {path.name for path in nobodys_folder.iterdir()} == {"cache", "out"}
+    versions = [json.loads((nobodys_folder / "out" / name / "run-1.json").read_text()) for name in names]
+    assert all(re.search(r"\d\.\d", one["filter_version"]) for one in versions)
 
 
 def test_only_the_gateway_may_allow_lookups(antilab):
-    assert "only the gateway" in antilab("runs", 1, "--filter", "rspamd:lookups=true", code=2).stderr
+    assert "only the gateway" in antilab("runs", 1, "--filter", "rspamd:lookups=True", code=2).stderr
+    assert "true or false" in antilab("runs", 1, "--filter", "rspamd:lookups=yes", code=2).stderr
+
+
+@pytest.mark.parametrize("spec", ["spamassassin:threshold=4,5", "rspamd:reject=high", "bogofilter:robx=4,5"])
+def test_a_threshold_that_is_no_number_is_not_passed_over(spec):
+    need(spec)
+    with pytest.raises(AntilabError, match=f"(?s)could not start.*'{spec.partition('=')[2]}'"):
+        verdicts(spec, [GTUBE])

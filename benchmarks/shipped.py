@@ -1,0 +1,137 @@
+"""The six real filters, or those named: a whole `antilab runs` beside the same calls from a bare loop."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from lxml import etree
+
+from antilab.api.options import settings_of
+from antilab.cluster.guard import run_guarded
+from antilab.corpus.store import open_corpus
+from antilab.filters.contract import Verdict
+from antilab.filters.life import Life
+from antilab.filters.package import load_filters
+from antilab.filters.ports import reserve_port
+from antilab.filters.rig import open_rig
+from antilab.testbed.stage import Stage
+from antilab.world.plan import make_plan
+from benchmarks.measure import CORES, antilab, figure, peak_memory, real_corpus
+
+# Runs for each core, and settings. The slow filters get smaller worlds, so that all this ends in four minutes.
+TESTS = {
+    "bogofilter": (7, ()),
+    "crm114": (3, ()),
+    "ifile": (2, ()),
+    "spamprobe": (1, ()),
+    "rspamd": (1, ("servers=2",)),
+    "spamassassin": (1, ("servers=2", "users_per_server=2", "pretrain=25", "params.min_learned=25")),
+}
+# The shipped package's calls, with no long-lived process, no batch and no copied state.
+PROCESS_PER_CALL = """
+name: plain
+interface: pipe
+reset: bogoutil -C -l $ANTILAB_STATE/wordlist.db
+command: bogofilter -C -d $ANTILAB_STATE
+exit_codes: {0: spam, 1: ham, 2: unsure}
+learn: {spam: bogofilter -C -d $ANTILAB_STATE -s, ham: bogofilter -C -d $ANTILAB_STATE -n}
+"""
+
+
+class Recorder:
+    """Stands in for a site's filter: it answers as the log says, and notes each call."""
+
+    abilities, training_errors, declined = frozenset(), 0, 0
+
+    def __init__(self, server):
+        self.messages, self.calls = server.iter("message"), []
+
+    def classify(self, mail, source):
+        self.calls.append(("classify", mail))
+        logged = next(self.messages)
+        return Verdict(logged.get("verdict"), None, logged.get("action", "accept"))
+
+    def hears(self, label):
+        return True
+
+    def feedback(self, mail, message_id, label, source):
+        self.calls.append(("learn", mail, label))
+
+
+def runs(count, name, *arguments):
+    return antilab("runs", count, "--filter", name, "--corpus", real_corpus(), *arguments, "--json")
+
+
+def calls_of(log, settings):
+    """A run's pre-training, and each site's calls."""
+    run, store = etree.parse(log).getroot(), open_corpus([str(real_corpus())])
+    sites = dict(enumerate(map(Recorder, run.iter("server"))))
+    stage = Stage(make_plan(settings, store, int(run.get("seed"))), store, list(sites), False, lambda share: None)
+    stage.play(sites)
+    return [lesson[:2] for lesson in stage.lessons], [site.calls for site in sites.values()]
+
+
+def bare_loop(rig, variables, lessons, sites):
+    """The seconds that the filter takes to be trained once, and then to start and answer at each site."""
+    with tempfile.TemporaryDirectory(dir=rig.scratch) as trained:
+        began = time.perf_counter()
+        life = Life(rig, variables)
+        life.start(None)
+        if "learn_many" in life.adapter.batches:
+            life.adapter.learn_many(lessons)
+        else:
+            for lesson in lessons:
+                life.adapter.learn(*lesson)
+        life.save(Path(trained))
+        for calls in sites:
+            life = Life(rig, variables)
+            life.start(Path(trained))
+            for method, *arguments in calls:
+                getattr(life.adapter, method)(*arguments)
+            life.end()
+        return time.perf_counter() - began
+
+
+def own_time(name, settings, logs):
+    (chosen,) = load_filters([name], settings.params)
+
+    def job(scratch):
+        with open_rig(chosen, chosen.folder, scratch, 0) as rig, reserve_port() as port:
+            return sum(bare_loop(rig, {"ANTILAB_PORT": str(port)}, *calls_of(log, settings)) for log in logs)
+
+    return run_guarded(job)
+
+
+def against_itself(name):
+    """Gives the bytes of the command's largest process."""
+    count, assignments = TESTS[name]
+    with tempfile.TemporaryDirectory() as out:
+        with peak_memory() as peak:
+            cost, report = runs(count * CORES, name, "--out", out, *(f"--set={one}" for one in assignments))
+        own = own_time(name, settings_of({"set": assignments}), sorted(Path(out).rglob("*.xml")))
+    deliveries = report["results"][0]["deliveries"]
+    detail = f"{count * CORES} runs, {deliveries:,} deliveries, {cost.wall:.1f} s"
+    figure(f"{name}: wall time over its own / {CORES} cores", cost.wall * CORES / own, at_most=1.15, detail=detail)
+    return peak[0]
+
+
+def against_a_process_per_call(peak):
+    with tempfile.TemporaryDirectory() as plain:
+        Path(plain, "filter.yaml").write_text(PROCESS_PER_CALL)
+        slow, _ = runs(CORES, plain)
+    with peak_memory() as few:
+        fast, _ = runs(CORES, "bogofilter")
+    detail = f"{CORES} default runs: {slow.wall:.1f} s and {fast.wall:.1f} s"
+    figure("bogofilter: times faster than with a process per call", slow.wall / fast.wall, at_least=5, detail=detail)
+    what = f"bogofilter: largest process in {TESTS['bogofilter'][0] * CORES} runs over that in {CORES}"
+    figure(what, peak / few[0], at_most=1.15, detail=f"{peak / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    names = sys.argv[1:] or list(TESTS)
+    # Once for a machine, the corpus is packed and rspamd compiles its patterns.
+    runs(1, "rspamd" if "rspamd" in names else "example", "--set=servers=1", "--set=pretrain=0")
+    peaks = {name: against_itself(name) for name in names}
+    if "bogofilter" in names:
+        against_a_process_per_call(peaks["bogofilter"])

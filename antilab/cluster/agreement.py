@@ -43,14 +43,20 @@ class Agreeing:
             copies = {replace(job): sort for sort in sorts}
             return {copies[copy]: essence(result) for copy, result in dispatcher.run([*copies], _ignore, copies)}
 
-        found = trial(self._dispatcher, sorts)
-        judge = self._dispatcher
-        if self._witness:
+        def if_able(dispatcher: Dispatcher, sort: str) -> dict[str, object]:
             try:
-                found |= trial(alone := Dispatcher([self._witness], _ignore), [self._witness.sort])
-                judge, sorts = alone, [self._witness.sort, *sorts]
+                return trial(dispatcher, [sort])
             except AntilabError:
-                self._notify(f"{job.title} cannot run here, so nothing shows that it would give the same result.")
+                self._notify(f"{job.title} cannot run on {sort} alone, so its result there cannot be compared.")
+                return {}
+
+        judge = self._dispatcher
+        if job.agent:  # it may need more machines than one sort has, or programs that only some of them have
+            found = {sort: result for each in sorts for sort, result in if_able(judge, each).items()}
+        else:
+            found = trial(judge, sorts)
+        if self._witness and (own := if_able(alone := Dispatcher([self._witness], _ignore), self._witness.sort)):
+            found, judge, sorts = found | own, alone, [*own, *sorts]
         standard = next((sort for sort in sorts if sort in found), "")
         differing = [s for s in stations if s.sort in found and found[s.sort] != found[standard]]
         if differing and trial(judge, [standard]) != {standard: found[standard]}:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from antilab.cluster.channel import pack
+from antilab.cluster.host import MACHINE_PATIENCE
 from antilab.cluster.jobs import Job, Parted
 from antilab.cluster.station import Ending, Launch, Station
 from antilab.cluster.zygote import Crash, Order, result_of
@@ -128,4 +129,4 @@ def _crew(stations: Sequence[Station]) -> Any:
     far = next((station.address for station in stations if station.address), None)
     here = crew.own_address(far) if far else "127.0.0.1"
     addresses = {station.name: station.address or here if stations[1:] else "127.0.0.1" for station in stations}
-    return crew.Crew(stations[0].name, addresses, os.urandom(32))
+    return crew.Crew(stations[0].name, addresses, os.urandom(32), MACHINE_PATIENCE)

@@ -19,11 +19,10 @@ from antilab.cluster.jobs import Parted, Workplace
 from antilab.errors import MachineError
 
 _TAG = 32  # bytes
-_TIMEOUT = 20  # seconds; under a filter's usual time-out, so that machines that lose each other void the job
 
 
 class _Signed(Channel):
-    def __init__(self, stream: socket.socket, key: bytes, leads: bool, other: str) -> None:
+    def __init__(self, stream: socket.socket, key: bytes, leads: bool, other: str, patience: int) -> None:
         super().__init__(stream)
         stream.settimeout(None)
         stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
@@ -31,7 +30,7 @@ class _Signed(Channel):
             (socket.TCP_NODELAY, True),
             (socket.TCP_KEEPIDLE, 2),
             (socket.TCP_KEEPINTVL, 2),
-            (socket.TCP_USER_TIMEOUT, _TIMEOUT * 1000),
+            (socket.TCP_USER_TIMEOUT, patience * 1000),
         ]:
             stream.setsockopt(socket.IPPROTO_TCP, option, value)
         self._key, self._other = key, other
@@ -40,19 +39,25 @@ class _Signed(Channel):
     def _tag(self, number: int, data: bytes) -> bytes:
         return hmac.digest(self._key, number.to_bytes(8) + data, "sha256")
 
+    def _broken(self, error: Exception) -> MachineError:
+        """An end that has gone reports that itself. Nobody else reports a break between two living ends."""
+        if isinstance(error, EOFError | ConnectionError):
+            return Parted(f"the connection to {self._other} broke")
+        return MachineError(f"it can no longer reach {self._other}")
+
     def send_bytes(self, data: bytes) -> None:
         with self._sending:
             self._sent += 2
             try:
                 super().send_bytes(self._tag(self._sent, data) + data)
-            except OSError:
-                raise Parted(f"the connection to {self._other} broke") from None
+            except OSError as error:
+                raise self._broken(error) from None
 
     def recv_bytes(self) -> bytes:
         try:
             signed = super().recv_bytes()
-        except (EOFError, OSError):
-            raise Parted(f"the connection to {self._other} broke") from None
+        except (EOFError, OSError) as error:
+            raise self._broken(error) from None
         self._received += 2
         data = signed[_TAG:]
         if not hmac.compare_digest(signed[:_TAG], self._tag(self._received, data)):
@@ -68,6 +73,7 @@ class Crew:
     leader: str
     addresses: Mapping[str, str]
     secret: bytes
+    patience: int  # seconds; less than a filter's usual time-out, or peers that lose each other would be blamed
 
     def _key(self, purpose: str, machine: str, challenge: bytes) -> bytes:
         return hmac.digest(self.secret, f"{purpose} {machine} ".encode() + challenge, "sha256")
@@ -109,7 +115,7 @@ class Crew:
         caller.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1)
         for name in self.addresses:
             if hmac.compare_digest(proof, self._key("proof", name, challenge)):
-                return {name: _Signed(caller, self._key("messages", name, challenge), True, name)}
+                return {name: _Signed(caller, self._key("messages", name, challenge), True, name, self.patience)}
         caller.close()
         return {}
 
@@ -117,12 +123,12 @@ class Crew:
         """In an agent: call the job."""
         own, far = self.addresses[machine], self.addresses[self.leader]
         try:
-            stream = socket.create_connection((far, port), _TIMEOUT, (own, 0))
+            stream = socket.create_connection((far, port), self.patience, (own, 0))
             challenge = Channel(stream).read(_TAG)
             stream.sendall(self._key("proof", machine, challenge))
         except (OSError, EOFError) as error:
             raise MachineError(f"from {own}, it cannot reach {self.leader} at {far}: {error}. {_ADVICE}") from None
-        _kept.append(_Signed(stream, self._key("messages", machine, challenge), False, self.leader))
+        _kept.append(_Signed(stream, self._key("messages", machine, challenge), False, self.leader, self.patience))
         return _kept[-1]
 
 

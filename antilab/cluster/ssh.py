@@ -40,8 +40,6 @@ class Dialer:
                 raise InputError(f"ssh.{name} is {file}, but there is no such file.")
         self.keyring = Keyring()
         self._settings, self._accept_new = settings, accept_new_hosts
-        # Lazy, and with a blank ssh_config: Fabric's own reading of it misses Include, and trusts any hop.
-        self._fabric = fabric.Config(ssh_config=paramiko.SSHConfig(), lazy=True)
         self._hops: dict[tuple[str, ...], fabric.Connection] = {}
         self._hop_failures: dict[tuple[str, ...], tuple[float, AntilabError]] = {}
         self._hop_locks: dict[tuple[str, ...], threading.Lock] = defaultdict(threading.Lock)
@@ -108,9 +106,10 @@ class Dialer:
                     "auth_strategy": SimpleNamespace(authenticate=log_in),
                     "transport_factory": lambda *a, **k: host_keys.prefer_known(paramiko.Transport(*a, **k)),
                 }
-                connection = fabric.Connection(
-                    host, user, port, self._fabric, connect_timeout=timeout, connect_kwargs=more
-                )
+                # A blank ssh_config: Fabric's own reading of it misses Include, and trusts any hop.
+                # And one Config each, since a connection rebuilds it while other threads would be reading it.
+                config = fabric.Config(ssh_config=paramiko.SSHConfig(), lazy=True)
+                connection = fabric.Connection(host, user, port, config, connect_timeout=timeout, connect_kwargs=more)
                 connection.client.set_missing_host_key_policy(host_keys)
                 undo.callback(connection.client.close)
                 connection.open()

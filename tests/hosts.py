@@ -9,10 +9,12 @@ Inside the block, this thread and whatever it starts are on the hosts' network, 
 
 import contextlib
 import ctypes
+import functools
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -21,7 +23,9 @@ from pathlib import Path
 import psutil
 
 from antilab import places
+from antilab.cluster import parcels
 from antilab.cluster.fleet import Fleet
+from antilab.cluster.host import facts
 from antilab.cluster.machines import read_machines
 from antilab.settings.ssh import Ssh
 from tests import needs
@@ -34,6 +38,25 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
         time.sleep(0.05)
     return value
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@contextlib.contextmanager
+def started(folder, *arguments):
+    """antilab in the background, and a function that gives what it has said so far. It is killed at the end."""
+    with open(folder / "said", "w") as said:
+        command = ["env", "--default-signal", sys.executable, "-m", "antilab", *map(str, arguments)]
+        with subprocess.Popen(command, cwd=folder, stdout=said, stderr=said) as process:
+            try:
+                yield process, (folder / "said").read_text
+            finally:
+                process.kill()
 
 
 @dataclass
@@ -67,9 +90,18 @@ class Host:
                 if command := " ".join(process.cmdline()):
                     yield process, command
 
+    def is_clean(self):
+        """Whether it is rid of a test's processes and scratch folders."""
+        return not self.processes() and not any([*self.path(each).glob("antilab*")] for each in ("/dev/shm", "/tmp"))
+
     def listeners(self):
         """The `address:port` of every listening TCP or UDP socket."""
         return [line.split()[4] for line in self.run("ss -Hlntu").splitlines()]
+
+    def tried_to_get_out(self):
+        """How often a packet, such as the look-up of a name, found no route, or no listener on its UDP port."""
+        counters = self.run("nstat -asz IpOutNoRoutes UdpNoPorts").splitlines()[1:]
+        return sum(int(line.split()[1]) for line in counters)
 
     def kill_sshd(self):
         for process, command in list(self._commands()):
@@ -77,13 +109,18 @@ class Host:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
 
-    def cut_off(self):
+    def cut_off(self, address="0.0.0.0/0"):
+        """From one address, or from all."""
         needs.program("nft", "nftables")
         self.run(
             "nft add table inet cut; for hook in input output; do "
-            'nft add chain inet cut $hook "{ type filter hook $hook priority 0; policy drop; }"; done; '
-            "nft add rule inet cut input iif lo accept; nft add rule inet cut output oif lo accept"
+            'nft add chain inet cut $hook "{ type filter hook $hook priority 0; }"; done; '
+            f"nft add rule inet cut input iif != lo ip saddr {address} drop; "
+            f"nft add rule inet cut output oif != lo ip daddr {address} drop"
         )
+
+    def reconnect(self):
+        self.run("nft delete table inet cut")
 
     def freeze(self, number=signal.SIGSTOP):
         for process, _ in list(self._commands()):
@@ -115,9 +152,30 @@ class Hosts(list):
         """Rewrite machines.txt. Logins: tester (the default), admin (may use sudo) and root."""
         self.machines.write_text("".join(f"{line}\n" for line in lines))
 
+    def stock(self):
+        """Give each login in a shared home the libraries, as an earlier `build` would have. It saves seconds."""
+        libraries = _unpacked_libraries()
+        subprocess.run(["cp", "-a", libraries, self[0].path("/home")], check=True)
+        self[0].run(
+            "for user in root tester admin; do assets=/home/$user/.antilab/antilab-$(id -u $user)/assets;"
+            f"mkdir -p $assets; ln -s /home/{libraries.name} $assets; chown -hR $user /home/$user/.antilab; done"
+        )
+
     def fleet(self, **changes):
         usual = {"machines": read_machines(self.machines), "ssh": self.ssh, "notify": self.notices.append}
         return Fleet(**usual | changes)
+
+
+@functools.cache
+def _unpacked_libraries():
+    parcel = parcels.of_libraries(facts())
+    folder = places.cache("test-hosts") / parcel.key
+    folder.mkdir(exist_ok=True)
+    with contextlib.closing(parcel):
+        parcel.digest()
+        subprocess.run(["tar", "-xz"], input=parcel.read(0, 1 << 30), cwd=folder, check=True)
+    subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
+    return folder
 
 
 def _enter(namespace):
@@ -126,7 +184,7 @@ def _enter(namespace):
 
 @contextlib.contextmanager
 def running_hosts(count, shared_home=False):
-    """With `shared_home`, as on NFS, `build` uploads only once: about a second less for each host."""
+    """With `shared_home`, as on NFS, `build` uploads only once."""
     needs.root()
     needs.program("sshd", "openssh-server")
     needs.program("ssh", "openssh-client")

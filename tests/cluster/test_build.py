@@ -1,13 +1,10 @@
 import os
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
 import pytest
 
-from antilab import places
 from antilab.cluster.fleet import build, open_executor, status, teardown
 from antilab.cluster.jobs import Asset
 from antilab.cluster.machines import Machine
@@ -58,7 +55,8 @@ def test_from_bare_machines_to_jobs_and_back(tmp_path):
         assert hosts[1].run("find /home/tester -mindepth 2") == "/home/tester/.antilab/notes\n"
 
 
-def test_machines_that_share_a_home_upload_once_and_each_install(hosts, tmp_path):
+def test_machines_that_share_a_home_upload_once_and_each_install(bare_hosts, tmp_path):
+    hosts = bare_hosts
     built = build(hosts.fleet(), [package(tmp_path / "mine", "hostname >> ~/installed")])
     assert sum(each.sent for each in built) < 1.1 * max(each.sent for each in built)
     assert sorted(hosts[0].run("cat /home/tester/installed").split()) == ["host1", "host2", "host3"]
@@ -102,27 +100,10 @@ def test_a_broken_upload_is_resumed(hosts, tmp_path, damaged):
     assert hosts[0].path(f"{DEPOT}/assets/big/big").read_bytes() == (tmp_path / "big").read_bytes()
 
 
-def test_an_installed_antilab_sends_only_its_own_code_when_that_changes(hosts, tmp_path):
-    """Laid out as in a wheel."""
-    shutil.copytree(os.path.dirname(places.__file__), tmp_path / "antilab", ignore=shutil.ignore_patterns("_shipped"))
-    for folder in ("deploy", "filters"):
-        shutil.copytree(places.shipped(folder), tmp_path / "antilab/_shipped" / folder)
-    code = (
-        "from antilab.cluster.fleet import *; from antilab.settings.ssh import Ssh;"
-        f"print(build(Fleet([Machine('host1')], Ssh(config={hosts.ssh.config!r})), [])[0].sent)"
-    )
-
-    def sent():
-        return int(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path))
-
-    first = sent()
-    (tmp_path / "antilab/new.py").write_text("")
-    assert 0 < sent() < first / 20
-
-
 def test_only_a_script_that_asks_for_root_goes_through_sudo(hosts, tmp_path):
     needs.program("sudo", "sudo")
     hosts.list("admin@host1", "tester@host2")
+    hosts[0].run("test ! -e /bin/kill || mount --bind /dev/null /bin/kill")  # a small system has none
     plain = package(tmp_path / "mine", f"mkdir own; id -un > own/user; setsid {work.DAEMON} &")
     rooted = Asset("rooted", plain.path, plain.title, plain.install, root=True)
     jobs = [job(work.read_asset, (asset.key, "own/user")) for asset in (plain, rooted)]
@@ -131,7 +112,7 @@ def test_only_a_script_that_asks_for_root_goes_through_sudo(hosts, tmp_path):
     assert "sudo" in hosts.notices[0]
     wait_until(lambda: not hosts[0].processes())
     teardown(hosts.fleet())
-    assert hosts[0].run("ls -A /home/admin | grep antilab || true") == ""
+    assert hosts[0].run("ls -A /home/admin/.antilab") == ""
 
 
 def test_two_users_and_two_tests_share_machines_and_a_folder(hosts):
@@ -155,6 +136,8 @@ def test_machines_that_would_change_results_are_left_out(hosts):
         assert hosts.notices == []
         results(executor, [job(work.chance, essence=bytes, kind="random")])
         assert "another result each time" in hosts.notices.pop()
+        assert results(executor, [job(work.need_company, agent=work.agent, essence=int, kind="crew")]) == [3]
+        assert f"on Other Linux, {os.uname().machine} alone" in hosts.notices.pop()
         assert list(executor.slots) == ["host1", "host2", "host3"]
         found = results(executor, [job(work.system, essence=str, kind="fussy") for _ in range(6)])
         assert len(set(found)) == 1

@@ -1,15 +1,14 @@
 """Whole commands, on test hosts."""
 
-import contextlib
 import json
 import signal
 import subprocess
-import sys
+import time
 
 import pytest
 
-from tests.cluster import work
-from tests.hosts import running_hosts, wait_until
+from tests.cluster import other_python, work
+from tests.hosts import running_hosts, started, wait_until
 from tests.kit import SMALL, logs_in, python_filter
 
 WORKER = "antilab.cluster.worker"
@@ -39,47 +38,58 @@ def waiting(tmp_path):
                 score = zlib.crc32(mail.raw, self.seen) % 100
                 return "spam" if score > 50 else "ham", score
     """
-    return ["--filter", python_filter(tmp_path / "waiting", code, "timeout: 10m"), *SMALL]
-
-
-@contextlib.contextmanager
-def started(folder, *arguments):
-    """A command in the background, and a function that gives what it has said so far."""
-    with open(folder / "said", "w") as said:
-        command = [sys.executable, "-m", "antilab", *map(str, arguments)]
-        with subprocess.Popen(command, cwd=folder, stdout=said, stderr=said) as process:
-            try:
-                yield process, (folder / "said").read_text
-            finally:
-                process.kill()
-
-
-def clean(host):
-    return not host.processes() and not host.run("find /dev/shm /tmp -maxdepth 1 -name 'antilab*'")
+    return ["--filter", python_filter(tmp_path / "waiting", code, "timeout: 10m"), *SMALL, "--set=users_per_server=4"]
 
 
 def test_a_seed_gives_the_same_logs_on_any_machines(antilab, tmp_path):
     for jobs in "12":
         antilab("runs", 3, *SMALL, "--jobs", jobs, "--out", jobs, env={"PYTHONHASHSEED": jobs})
-    with running_hosts(3) as hosts:
-        for number, host in enumerate(hosts, 4):
-            host.run(f"echo export PYTHONHASHSEED={number} > /home/tester/.bashrc")
+    with running_hosts(3, shared_home=True) as hosts:
+        hosts.stock()
+        hosts[0].run("echo 'export PYTHONHASHSEED=1${HOSTNAME#host}' > /home/tester/.bashrc")
         table = antilab("build", *SMALL, *hosts.options).stdout
         assert [line.split()[0] for line in table.splitlines()] == ["machine", "host1", "host2", "host3"]
         done = antilab("runs", 3, *SMALL, *hosts.options, "--jobs", 1, "--out", "3", env={"PYTHONHASHSEED": "3"})
         assert "Lost" not in done.stderr
         assert "idle" in antilab("status", *hosts.options).stdout
         cleared = json.loads(antilab("teardown", *hosts.options, "--json").stdout)["machines"]
-        assert [(one["machine"], one["freed"] > 0) for one in cleared] == [(host.name, True) for host in hosts]
+        assert [one["machine"] for one in cleared] == [host.name for host in hosts]
+        assert sum(one["freed"] for one in cleared) > 1e6
     assert len(logs_in(tmp_path / "1")) == 3
     assert logs_in(tmp_path / "1") == logs_in(tmp_path / "2") == logs_in(tmp_path / "3")
     timings = "".join(path.read_text() for path in (tmp_path / "3").rglob("run-*.json"))
     assert all(host.name in timings for host in hosts)
 
 
+def test_another_python_gives_the_same_logs_or_is_left_out(antilab, hosts, tmp_path):
+    found = other_python.find()
+    if not found or not other_python.UV_CACHE.exists():
+        pytest.skip("needs a second version of Python, and `python -m tests.cluster.other_python` to have run")
+    version, python = found
+    code = """
+        import sys
+        class Filter:
+            def __init__(self, context): pass
+            def classify(self, mail): return "ham", sys.version_info.minor
+    """
+    if python.is_relative_to("/home"):  # which the hosts do not see
+        subprocess.run(["cp", "-a", python.parents[1], hosts[0].path("/home/python")], check=True)
+        python = f"/home/python/bin/{python.name}"
+    hosts[0].run(f"ln -s {python} /home/root/python")
+    hosts.list("root@host1 python=~/python", "localhost")
+    test = ("runs", 2, *SMALL, "--filter", "example", "--filter", python_filter(tmp_path / "fussy", code))
+    antilab(*test, "--out", "here")
+    offline = {"UV_OFFLINE": "1", "UV_CACHE_DIR": str(other_python.UV_CACHE)}
+    done = antilab(*test, *hosts.options, "--out", "mixed", env=offline)
+    (notice,) = [line for line in done.stderr.splitlines() if "Going on" in line]
+    assert notice.startswith(f"Going on without root@host1: run 1 of fussy gives another result with Python {version}")
+    assert logs_in(tmp_path / "mixed") == logs_in(tmp_path / "here")
+
+
 def test_five_kinds_of_failure_at_once_change_no_log(antilab, tmp_path, waiting):
     antilab("runs", 8, *waiting, "--out", "calm")
     with running_hosts(5, shared_home=True) as hosts:
+        hosts.stock()
         worker, sshd, cut, frozen, full = hosts
         for host in hosts:
             host.run("touch /run/hold")
@@ -104,31 +114,66 @@ def test_five_kinds_of_failure_at_once_change_no_log(antilab, tmp_path, waiting)
             worker.run("rm /run/hold")
             assert master.wait() == 0, said()
         frozen.thaw()
-        wait_until(lambda: all(map(clean, hosts)), 30)
+        wait_until(lambda: all(host.is_clean() for host in hosts), 30)
     assert len(logs_in(tmp_path / "calm")) == 8
     assert logs_in(tmp_path / "storm") == logs_in(tmp_path / "calm")
 
 
-@pytest.mark.parametrize("ending", ["kill -9", "Ctrl-C", "no machine left"])
-def test_a_test_that_is_cut_short_leaves_whole_logs_and_carries_on(antilab, hosts, tmp_path, waiting, ending):
-    antilab("runs", 3, *waiting, "--out", "calm")
+def test_a_test_that_is_cut_short_leaves_whole_logs_and_carries_on(antilab, hosts, tmp_path, waiting):
+    """Each time, it finishes one more run before it waits."""
+    antilab("runs", 4, *waiting, "--out", "calm")
     hosts.list("host1 slots=1")
-    hosts[0].run("echo 2 > /run/hold")
-    command = ["runs", 3, *waiting, *hosts.options, "--out", "out"]
-    with started(tmp_path, *command) as (master, said):
-        wait_until(lambda: hosts[0].processes(work.DAEMON) and logs_in(tmp_path / "out"))
-        if ending == "no machine left":
-            hosts[0].kill_sshd()
-        else:
-            master.send_signal(signal.SIGKILL if ending == "kill -9" else signal.SIGINT)
-        assert master.wait(30) != 0
-    assert ("No machine is left" in said()) == (ending == "no machine left")
-    assert "Traceback" not in said()
-    assert "%" not in said()
-    wait_until(lambda: clean(hosts[0]), 30)
+    command = ["runs", 4, *waiting, *hosts.options, "--out", "out"]
+    for count, ending in enumerate([signal.SIGKILL, signal.SIGINT, "no machine left"], 1):
+        hosts[0].run("echo 2 > /run/hold; rm -f /tmp/instances")
+        with started(tmp_path, *command) as (master, said):
+            wait_until(lambda n=count: hosts[0].processes(work.DAEMON) and len(logs_in(tmp_path / "out")) == n)
+            if ending == "no machine left":
+                hosts[0].kill_sshd()
+            else:
+                master.send_signal(ending)
+            assert master.wait(30) != 0
+        assert ("No machine is left" in said()) == (ending == "no machine left")
+        assert "Traceback" not in said()
+        assert "%" not in said()
+        wait_until(hosts[0].is_clean, 30)
     hosts.list("host2")
-    assert "already has 1 of the 3 runs" in antilab(*command).stderr
+    assert "already has 3 of the 4 runs" in antilab(*command).stderr
     assert logs_in(tmp_path / "out") == logs_in(tmp_path / "calm")
+
+
+def test_a_short_freeze_of_a_peer_is_not_the_filters_time_out(antilab, hosts, tmp_path):
+    code = """
+        import os, socket, threading, time
+        class Filter:
+            def __init__(self, context):
+                self.peer = context.peers[0].split(":")
+                listener = socket.create_server((context.address, context.port))
+                threading.Thread(target=self.answer, args=[listener], daemon=True).start()
+            def answer(self, listener):
+                while True:
+                    with listener.accept()[0]:
+                        while os.path.exists("/run/hold"):
+                            open("/tmp/asked", "w").close()
+                            time.sleep(0.05)
+            def classify(self, mail):
+                with socket.create_connection(self.peer) as connection:
+                    connection.recv(1)
+                return "ham"
+    """
+    chosen = python_filter(tmp_path / "asking", code, "abilities: [peers]\ntimeout: 3s")
+    hosts.list("host1", "host2")
+    hosts[1].run("touch /run/hold")
+    with started(tmp_path, "runs", 1, "--filter", chosen, *SMALL, *hosts.options, "--out", "out") as (master, said):
+        wait_until(hosts[1].path("/tmp/asked").exists)
+        hosts[1].freeze()
+        hosts[1].path("/run/hold").unlink()
+        time.sleep(4)
+        hosts[1].thaw()
+        assert master.wait() == 0, said()
+    assert "run 1 of asking failed on host2: the machine froze" in said()
+    (log,) = logs_in(tmp_path / "out").values()
+    assert (b'verdict="error"' in log, b"inexact" in log) == (False, False)
 
 
 def test_an_unreachable_host_and_an_unknown_key_give_one_message_and_no_rate(antilab, hosts):

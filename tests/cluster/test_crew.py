@@ -55,8 +55,26 @@ def test_across_machines_and_past_the_loss_of_one(hosts):
         assert outcome.result()[0][:2] == ("host1", {"host1": "127.0.0.1"})
 
 
+def test_machines_that_lose_each_other_void_the_job_even_if_it_is_busy(hosts, monkeypatch):
+    """Its filter may be waiting for a peer there, and must not get the blame."""
+    monkeypatch.setattr("antilab.cluster.attempt.MACHINE_PATIENCE", 4)
+    hosts.list("host1", "host2")
+    hosts[0].run("touch /run/hold")
+    with open_executor(hosts.fleet(), [], work.MODULES) as executor, ThreadPoolExecutor() as pool:
+        outcome = pool.submit(results, executor, [crewed(home="host1")])
+        wait_until(hosts[0].path("/tmp/holding").exists)
+        hosts[0].cut_off(hosts[1].address)
+        try:
+            wait_until(lambda: hosts.notices)
+        finally:
+            hosts[0].reconnect()
+            hosts[0].run("rm /run/hold")
+        assert len(outcome.result()[0][2]) == 2
+    assert "it can no longer reach host" in hosts.notices[0]
+
+
 def test_a_job_hears_only_its_crew(tmp_path):
-    crew = Crew("a", {"a": "127.0.0.1", "b": "127.0.0.2"}, b"secret")
+    crew = Crew("a", {"a": "127.0.0.1", "b": "127.0.0.2"}, b"secret", 30)
     ports = queue.SimpleQueue()
     with ThreadPoolExecutor() as pool:
         gathering = pool.submit(crew.gather, Workplace("a", {}, tmp_path, print), ports.put)
@@ -64,7 +82,7 @@ def test_a_job_hears_only_its_crew(tmp_path):
         with socket.create_connection(("127.0.0.1", port), source_address=("127.0.0.3", 0)) as unlisted:
             assert unlisted.recv(1) == b""
         with pytest.raises(Parted):
-            Crew("a", crew.addresses, b"another test's").join("b", port).recv()
+            Crew("a", crew.addresses, b"another test's", 30).join("b", port).recv()
         with socket.create_connection(("127.0.0.1", port)):  # a silent caller holds nobody up
             ends = {name: crew.join(name, port) for name in "ba"}
             agents = gathering.result().agents

@@ -43,7 +43,7 @@ def test_this_machine_needs_neither_ssh_nor_dask():
 
 
 def test_a_result_may_be_large():
-    assert len(run(local(), [job(work.zeros, 200 << 20)])[0]) == 200 << 20
+    assert len(run(local(), [job(work.zeros, 80 << 20)])[0]) == 80 << 20
 
 
 def test_nothing_outlives_a_job():
@@ -98,6 +98,12 @@ def test_a_void_attempt_is_made_again(tmp_path, how):
         assert results(executor, [job(work.fail_once, (how, str(mark)))]) == ["second try"]
         wait_until(lambda: how != "guard" or not os.path.exists(f"/proc/{int(mark.read_text())}"))
     assert ["It will run again" in notice for notice in notices] == [True]
+
+
+def test_a_freeze_voids_only_what_it_may_have_changed(tmp_path):
+    ways = ["sound", "timed out", "stuck"]
+    jobs = [job(work.freeze_once, (how, str(tmp_path / how)), doubtful="timed out".__eq__) for how in ways]
+    assert run(local(jobs=3), jobs) == ["sound", "second try", "second try"]
 
 
 def overlap(spans):

@@ -6,19 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from antilab.cluster.fleet import build, open_executor, teardown
+from antilab.cluster.fleet import build, open_executor, status, teardown
 from antilab.errors import AntilabError, InputError
 from tests.cluster import work
 from tests.cluster.shortcuts import ROOT, job, local, package, results
 from tests.hosts import wait_until
+from tests.kit import SMALL, logs_in
 
 ADDRESS = "tcp://10.77.0.11:8786"
 
 
 def start_dask(hosts):
-    build(hosts.fleet(), [])  # only as a way to get Dask's files there
     start = (
-        "cd /tmp; env -i HOME=/home/root PATH=/usr/bin PYTHONPATH=$(echo /home/tester/.antilab/*/*/libraries-*/*) "
+        "cd /tmp; env -i HOME=/home/root PATH=/usr/bin PYTHONPATH=$(echo /home/libraries-*/*) "
         "python3 -m distributed.cli.dask_{} --no-dashboard > /run/dask.log 2>&1 &"
     )
     hosts[0].run(start.format("scheduler"))
@@ -27,7 +27,7 @@ def start_dask(hosts):
     wait_until(lambda: hosts[0].path("/run/dask.log").read_text().count("Starting worker compute") == 2)
 
 
-def test_jobs_run_there_and_leave_it_as_it_was(hosts, tmp_path):
+def test_jobs_run_there_and_leave_it_as_it_was(antilab, hosts, tmp_path):
     start_dask(hosts)
     fleet = local(scheduler=ADDRESS, notify=hosts.notices.append)
     asset = package(tmp_path / "mine", "hostname > made")
@@ -47,8 +47,13 @@ def test_jobs_run_there_and_leave_it_as_it_was(hosts, tmp_path):
         wait_until(lambda: any(notice.startswith("Lost 10.77.0.13") for notice in hosts.notices))
         wait_until(lambda: not hosts[2].processes())
     wait_until(lambda: len(hosts[1].processes()) == 1)
+
+    antilab("runs", 2, *SMALL, "--out", "here")
+    antilab("runs", 2, *SMALL, "--scheduler", ADDRESS, "--out", "there")
+    assert logs_in(tmp_path / "there") == logs_in(tmp_path / "here") != {}
+    wait_until(lambda: not status(fleet)[0].busy)
     assert teardown(fleet)[0].freed
-    assert not hosts[1].path("/home/root/.antilab").exists()
+    assert not hosts[1].path("/home/root/.antilab/antilab-0").exists()
 
 
 def test_its_workers_end_the_jobs_of_a_master_that_was_killed(hosts):

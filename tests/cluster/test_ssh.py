@@ -8,10 +8,18 @@ import sys
 import pytest
 
 from antilab.cluster.fleet import status
+from antilab.cluster.machines import Machine
+from antilab.cluster.ssh import Dialer
 from antilab.errors import AntilabError, InputError
 from tests.cluster import work
 from tests.cluster.shortcuts import job, run
 from tests.hosts import wait_until
+
+
+@pytest.fixture
+def hosts(bare_hosts):
+    """Most of these tests only log in."""
+    return bare_hosts
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +52,13 @@ def test_an_unknown_host_key_needs_consent_once(hosts):
     subprocess.run(["ssh", "-F", hosts.ssh.config, "-o", "BatchMode=yes", "host2", "true"], check=True)
 
 
+def test_connections_share_no_settings(hosts):
+    """They are opened from many threads at once, and Fabric writes to its Config without a lock."""
+    dialer = Dialer(hosts.ssh, accept_new_hosts=False)
+    with dialer.connect(Machine("host1")) as one, dialer.connect(Machine("host2")) as two:
+        assert one.config is not two.config
+
+
 def test_a_changed_or_revoked_host_key_is_refused_even_with_consent(hosts):
     known = hosts.folder / "known_hosts"
     one, two, three = known.read_text().splitlines()
@@ -71,6 +86,7 @@ def test_jobs_through_an_included_alias_a_jump_host_and_a_noisy_shell(hosts):
     hosts[2].run("ip route add blackhole 10.77.0.1/32; ip route add blackhole 10.77.0.11/32")
     hosts[2].run("echo 'printf \"Welcome \\377\"; echo to the lab >&2' > /home/admin/.bashrc")
     hosts.list("Inner")
+    hosts.stock()
     assert run(hosts.fleet(), [job(work.where, 0)]) == ["inner"]
     assert "admin from 10.77.0.12" in hosts[2].path("/run/sshd.log").read_text()
 
@@ -128,5 +144,6 @@ def test_an_sshd_that_forwards_no_ports_is_named(hosts):
     hosts[0].run("/usr/sbin/sshd -f /run/sshd_config -p 2222 -o DisableForwarding=yes -o PidFile=/run/second.pid")
     wait_until(hosts[0].path("/run/second.pid").exists)
     hosts.list("host1:2222")
+    hosts.stock()
     with pytest.raises(AntilabError, match=r"host1:2222: .*AllowTcpForwarding"):
         run(hosts.fleet(accept_new_hosts=True), [])

@@ -4,12 +4,12 @@ import subprocess
 import psutil
 
 from antilab.places import shipped
-from tests.hosts import wait_until
+from tests.hosts import alive, wait_until
 
 SCRIPT = ["bash", shipped("deploy") / "test-hosts"]
 
 
-def test_hosts_have_no_route_out_and_vanish_with_the_command(hosts):
+def test_hosts_have_no_route_out_and_vanish_with_the_command(bare_hosts):
     """The fixture's hosts run at the same time, at the same addresses."""
     command = "ssh host2 'hostname; ip route; touch /tmp/mark'; echo done; exec sleep 600"
     as_sudo = {**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534", "SUDO_USER": "nobody"}
@@ -23,12 +23,12 @@ def test_hosts_have_no_route_out_and_vanish_with_the_command(hosts):
     assert said == [b"host2", b"10.77.0.0/24"]
     assert len(started) > 4
     wait_until(lambda: not any(map(alive, started)))
-    assert not hosts[1].path("/tmp/mark").exists()
+    assert not bare_hosts[1].path("/tmp/mark").exists()
     assert not os.path.exists("/run/test-hosts")
 
 
-def alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+def test_a_packet_without_a_route_is_counted(bare_hosts):
+    one, two, _ = bare_hosts
+    assert not one.tried_to_get_out()
+    one.run(f"ip route flush dev eth0; bash -c 'echo > /dev/udp/{two.address}/9' || true")
+    assert one.tried_to_get_out()

@@ -86,6 +86,19 @@ def fail_once(workplace, argument):
     return "second try"
 
 
+def freeze_once(workplace, argument):
+    """Its guard stands still, as on a frozen machine. Then it ends in the way named."""
+    how, mark = argument
+    if os.path.exists(mark):
+        return "second try"
+    Path(mark).touch()
+    time.sleep(0.3)
+    os.kill(os.getppid(), signal.SIGSTOP)
+    time.sleep(1.6)
+    os.kill(os.getppid(), signal.SIGCONT)
+    return fail(workplace, how) if how == "stuck" else how
+
+
 def kill_worker(workplace, _):
     import psutil
 
@@ -127,6 +140,12 @@ def agent(workplace, job):
             job.send(connection.getpeername()[0])
 
 
+def need_company(workplace, _):
+    if len(workplace.agents) < 2:
+        raise InputError("it needs two machines")
+    return len(conduct(workplace)[2])
+
+
 def conduct(workplace, request=None):
     met = {machine: channel.recv() for machine, channel in workplace.agents.items()}
     for channel in workplace.agents.values():
@@ -134,5 +153,6 @@ def conduct(workplace, request=None):
             channel.send(request or address)
             assert channel.recv() == address[0]
     while os.path.exists("/run/hold"):
+        Path("/tmp/holding").touch()
         time.sleep(0.05)
     return workplace.machine, dict(workplace.addresses), met

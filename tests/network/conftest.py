@@ -1,13 +1,7 @@
 import pytest
 
 from tests import needs
-from tests.hosts import running_hosts
-
-
-@pytest.fixture
-def hosts():
-    with running_hosts(3, shared_home=True) as hosts:
-        yield hosts
+from tests.cluster.conftest import hosts  # noqa: F401
 
 
 @pytest.fixture

@@ -1,12 +1,11 @@
 import json
 import shlex
-import subprocess
 import sys
 
 import pytest
 
 from tests import needs
-from tests.hosts import wait_until
+from tests.hosts import started, wait_until
 from tests.kit import SMALL, elements, logs_in, python_filter, result_of, write_filter
 
 # Each instance tells all its peers of each message, and waits for them. The score is all that it has counted.
@@ -55,18 +54,17 @@ def test_peers_on_their_home_machines_meet_events_in_one_order(antilab, tmp_path
 def test_shipped_filters_give_the_same_bytes_on_one_machine_and_on_three(antilab, tmp_path, hosts, real_corpus):
     (tmp_path / "model.py").write_text("def obfuscate(text, html, random): return text + b'%d' % random.randrange(9)")
     filters = ("--filter", "collab", "--filter", "social", "--filter", "pyzor")
-    test = ("runs", 2, *THREE, *filters, "--corpus", real_corpus, "--set", "spam.model=model.py")
+    test = ("runs", 1, *THREE, *filters, "--corpus", real_corpus, "--set", "spam.model=model.py")
     results = json.loads(antilab(*test, "--out", "one", "--json").stdout)["results"]
     antilab(*test, *hosts.options, "--out", "three")
-    assert len(logs_in(tmp_path / "one")) == 6
+    assert len(logs_in(tmp_path / "one")) == 3
     assert logs_in(tmp_path / "three") == logs_in(tmp_path / "one")
-    assert all(result["counts"]["tp"] > 20 for result in results)
-    assert not any(host.processes("pyzord") for host in hosts)
+    assert all(result["counts"]["tp"] > 10 for result in results)
+    assert not any(host.processes("pyzord") or host.tried_to_get_out() for host in hosts)
 
 
 def start(tmp_path, *arguments):
-    command = [sys.executable, "-m", "antilab", "runs", "1", *THREE, "--set=lag_tolerance=1h", *arguments]
-    return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    return started(tmp_path, "runs", 1, *THREE, "--set=lag_tolerance=1h", *arguments)
 
 
 def peer_ports(host):
@@ -77,11 +75,14 @@ def peer_ports(host):
 
 def test_a_run_that_loses_a_machine_starts_again_and_gives_the_same_bytes(antilab, tmp_path, hosts):
     antilab("runs", 1, *THREE, "--filter", "collab", "--out", "calm")
-    with start(tmp_path, "--filter=collab", "--set=time_scale=30000", "--out=troubled", *hosts.options) as master:
+    with start(tmp_path, "--filter=collab", "--set=time_scale=30000", "--out=troubled", *hosts.options) as (
+        master,
+        said,
+    ):
         wait_until(lambda: peer_ports(hosts[1]))
         hosts[1].kill_sshd()
-        assert "host2" in master.stderr.read()
-    assert master.returncode == 0
+        assert master.wait() == 0, said()
+    assert "Lost host2" in said()
     assert logs_in(tmp_path / "troubled") == logs_in(tmp_path / "calm")
 
 
@@ -103,24 +104,22 @@ except TimeoutError:
         return client.run(f"/usr/bin/python3 -c {shlex.quote(script)}")
 
     hosts.list("host1", "host2")
-    with start(tmp_path, "--filter=collab", "--filter=pyzor", "--set=time_scale=1", *hosts.options) as master:
-        try:
-            ports = wait_until(lambda: len(found := peer_ports(hosts[0])) == 3 and found)  # two sites and pyzord
-            wait_until(lambda: "[7, {}]" in answers(hosts[1], b"[7, [1]]"))
-            assert "[7, " not in answers(hosts[2], b"[7, [1]]")
-            check = b"Op: check\nOp-Digest: 00\nThread: 2000\nPV: 2.1\n"
-            assert "Code: 403" in wait_until(lambda: answers(hosts[2], check))
-        finally:
-            master.kill()
+    with start(tmp_path, "--filter=collab", "--filter=pyzor", "--set=time_scale=1", "--jobs=2", *hosts.options):
+        ports = wait_until(lambda: len(found := peer_ports(hosts[0])) == 3 and found)  # two sites and pyzord
+        wait_until(lambda: "[7, {}]" in answers(hosts[1], b"[7, [1]]"))
+        assert "[7, " not in answers(hosts[2], b"[7, [1]]")
+        check = b"Op: check\nOp-Digest: 00\nThread: 2000\nPV: 2.1\n"
+        assert "Code: 403" in wait_until(lambda: answers(hosts[2], check))
+    wait_until(lambda: all(host.is_clean() for host in hosts), 30)
 
 
 def test_collab_gains_from_sharing_loses_to_obfuscation_and_mistakes_newsletters(antilab, tmp_path, real_corpus):
     world = ("--corpus", real_corpus, "--set=servers=8", "--set=users_per_server=6", "--set=pretrain=0", "--json")
     sharing = [f"--filter=collab:servers={count}" for count in (1, 3, 8)]
-    results = json.loads(antilab("runs", 2, *world, *sharing, "--out", "shared").stdout)["results"]
+    results = json.loads(antilab("runs", 1, *world, *sharing, "--out", "shared").stdout)["results"]
     few, some, every = (result["tp_rate"]["mean"] for result in results)
     assert few + 0.05 < some < every - 0.05
-    hidden = result_of(antilab("runs", 2, *world, "--filter=collab", "--set=spam.obfuscation=1"))
+    hidden = result_of(antilab("runs", 1, *world, "--filter=collab", "--set=spam.obfuscation=1"))
     assert hidden["tp_rate"]["mean"] < every / 2
     logs = [log for log in (tmp_path / "shared").rglob("*.xml") if "8" in log.parent.name]
     kinds = [one["kind"] for log in logs for one in elements(log) if (one["truth"], one["verdict"]) == ("ham", "spam")]

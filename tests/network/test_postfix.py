@@ -2,7 +2,6 @@ import json
 import re
 import shlex
 import signal
-import subprocess
 import sys
 
 import psutil
@@ -10,7 +9,7 @@ import pytest
 from lxml import etree
 
 from tests import needs
-from tests.hosts import wait_until
+from tests.hosts import alive, started, wait_until
 from tests.kit import SMALL, elements, python_filter, write_filter
 from tests.network.probes import CHECKSUM
 from tests.results.test_logs import SCHEMA
@@ -66,6 +65,7 @@ def test_both_servers_give_the_same_verdicts_on_three_machines(antilab, tmp_path
     for rate in ("tp_rate", "fp_rate"):
         assert ours[rate]["low"] <= theirs[rate]["mean"] <= ours[rate]["high"]
     assert not any(map(servers_on, hosts))
+    assert not any(host.tried_to_get_out() for host in hosts)
 
 
 def test_mail_crosses_machines_by_smtp(antilab, tmp_path, hosts):
@@ -176,8 +176,7 @@ def test_what_is_missing_is_one_message_before_anything_starts(antilab, tmp_path
 
 def start(tmp_path, *arguments):
     """A run that would last all day."""
-    command = [sys.executable, "-m", "antilab", "runs", "1", *SMALL, *POSTFIX, "--set=time_scale=1", *arguments]
-    return subprocess.Popen([*command, "--set=lag_tolerance=1h"], cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    return started(tmp_path, "runs", 1, *SMALL, *POSTFIX, "--set=time_scale=1", "--set=lag_tolerance=1h", *arguments)
 
 
 def smtp_replies(client, server, commands, source=""):
@@ -194,39 +193,37 @@ print(client.connect({server!r})[0], *(client.docmd(*command.split(" ", 1))[0] f
 def test_the_servers_serve_only_the_listed_machines_and_go_after_kill_9(tmp_path, hosts):
     hosts.list("admin@host1", "admin@host2")
     server, listed, stranger = hosts
-    with start(tmp_path, *hosts.options) as master:
-        try:
-            wait_until(lambda: server.processes("qmgr") and server.processes("dovecot/log"))
-            open_ports = [one for one in server.listeners() if not re.match(r"127\.|.*:22$", one)]
-            (smtp,) = open_ports
-            assert smtp.startswith(server.address)
-            (folder,) = server.path("/dev/shm").glob("antilab-*/site0")
-            user = (folder / "users").read_text().split()[0]
+    with start(tmp_path, *hosts.options):
+        wait_until(lambda: server.processes("qmgr") and server.processes("dovecot/log"))
+        open_ports = [one for one in server.listeners() if not re.match(r"127\.|.*:22$", one)]
+        (smtp,) = open_ports
+        assert smtp.startswith(server.address)
+        (folder,) = server.path("/dev/shm").glob("antilab-*/site0")
+        user = (folder / "users").read_text().split()[0]
 
-            xclient = "XCLIENT ADDR=198.18.0.9 NAME=mail.other.test"
-            attempt = ["HELO probe.test", "MAIL FROM:<a@other.test>", f"RCPT TO:<{user}>"]
-            assert smtp_replies(stranger, smtp, [xclient, *attempt]) == ["554", "503", "503", "503", "503"]
-            # Nor is a machine served because its real address is among the simulated ones.
-            stranger.run("ip address add 198.18.0.9/32 dev eth0")
-            server.run("ip route add 198.18.0.9/32 dev eth0")
-            assert smtp_replies(stranger, smtp, [xclient], "198.18.0.9") == ["554", "503"]
+        xclient = "XCLIENT ADDR=198.18.0.9 NAME=mail.other.test"
+        attempt = ["HELO probe.test", "MAIL FROM:<a@other.test>", f"RCPT TO:<{user}>"]
+        assert smtp_replies(stranger, smtp, [xclient, *attempt]) == ["554", "503", "503", "503", "503"]
+        # Nor is a machine served because its real address is among the simulated ones.
+        stranger.run("ip address add 198.18.0.9/32 dev eth0")
+        server.run("ip route add 198.18.0.9/32 dev eth0")
+        assert smtp_replies(stranger, smtp, [xclient], "198.18.0.9") == ["554", "503"]
 
-            domain = user.partition("@")[2]
-            outside = ["a@example.com", f"a%example.com@{domain}", f"a@[{stranger.address}]", f"root@{domain}"]
-            replies = smtp_replies(listed, smtp, [xclient, *attempt, *(f"RCPT TO:<{one}>" for one in outside)])
-            assert replies[:5] == ["220", "220", "250", "250", "250"]
-            assert [code[0] for code in replies[5:]] == ["5"] * len(outside)
-            assert smtp_replies(listed, smtp, [*attempt, "DATA", "."])[-2:] == ["354", "550"]  # it was not planned
-            services = [line.split()[-1] for line in (folder / "master.cf").read_text().splitlines() if line[0] != "#"]
-            assert not {"smtp", "local", "pipe", "spawn"} & set(services)
-        finally:
-            master.kill()
-    wait_until(lambda: not any(host.processes() or list(host.path("/dev/shm").iterdir()) for host in hosts))
+        domain = user.partition("@")[2]
+        outside = ["a@example.com", f"a%example.com@{domain}", f"a@[{stranger.address}]", f"root@{domain}"]
+        replies = smtp_replies(listed, smtp, [xclient, *attempt, *(f"RCPT TO:<{one}>" for one in outside)])
+        assert replies[:5] == ["220", "220", "250", "250", "250"]
+        assert [code[0] for code in replies[5:]] == ["5"] * len(outside)
+        assert smtp_replies(listed, smtp, [*attempt, "DATA", "."])[-2:] == ["354", "550"]  # it was not planned
+        services = [line.split()[-1] for line in (folder / "master.cf").read_text().splitlines() if line[0] != "#"]
+        assert not {"smtp", "local", "pipe", "spawn"} & set(services)
+        assert not server.tried_to_get_out()
+    wait_until(lambda: all(host.is_clean() for host in hosts), 30)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill -9"])
 def test_on_one_machine_all_stays_on_loopback_and_no_server_is_left(tmp_path, ending):
-    def started():
+    def running():
         processes = psutil.Process(master.pid).children(recursive=True)
         try:
             names = [process.name() for process in processes]
@@ -234,13 +231,11 @@ def test_on_one_machine_all_stays_on_loopback_and_no_server_is_left(tmp_path, en
             return None
         return processes if names.count("qmgr") == names.count("dovecot") == 2 else None
 
-    with start(tmp_path) as master:
-        try:
-            processes = wait_until(started)
-            pids = {process.pid for process in processes}
-            listening = [one for one in psutil.net_connections() if one.pid in pids and not one.raddr]
-            assert {one.laddr.ip for one in listening} == {"127.0.0.1"}
-        finally:
-            master.send_signal(ending)
-        assert "Traceback" not in master.stderr.read()
-    wait_until(lambda: not any(process.is_running() and process.status() != "zombie" for process in processes))
+    with start(tmp_path) as (master, said):
+        processes = wait_until(running)
+        pids = {process.pid for process in processes}
+        listening = [one for one in psutil.net_connections() if one.pid in pids and not one.raddr]
+        assert {one.laddr.ip for one in listening} == {"127.0.0.1"}
+        master.send_signal(ending)
+        wait_until(lambda: master.poll() and not any(map(alive, processes)), 30)
+    assert "Traceback" not in said()

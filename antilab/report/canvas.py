@@ -13,7 +13,9 @@ import matplotlib
 from matplotlib import figure, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
 
 from antilab.errors import printable
 
@@ -22,7 +24,7 @@ from antilab.errors import printable
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "osD^vPX*<>ph"
 _WIDTH, _LEFT, _RIGHT, _TOP, _BELOW, _LINE = 4.5, 0.78, 0.22, 0.2, 0.52, 0.175  # inches
-_LETTERS = 54  # that fit in a line of the legend
+_KEY = 0.6  # inches that an entry of the legend needs beside its text
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "font.family": "sans-serif",
@@ -76,9 +78,9 @@ def new_axes(
     x: str, y: str, names: Sequence[str], keys: Sequence[tuple[str, dict[str, Any]]] = (), height: float = 2.5
 ) -> tuple[figure.Figure, Axes]:
     """The legend lies under the axes, where it hides nothing. `keys` are further entries, such as line styles."""
-    entries = [(textwrap.fill(printable(name), _LETTERS), look(number)) for number, name in enumerate(names)]
+    entries = [(_wrapped(printable(name)), look(number)) for number, name in enumerate(names)]
     entries += [(name, {"color": "#555555", **style}) for name, style in keys]
-    columns = max(1, min(3, (_LETTERS + 8) // (max(len(name) for name, _ in entries) + 8)))
+    columns = max(1, min(3, int(_WIDTH / (max(_inches(name) for name, _ in entries) + _KEY))))
     columns = math.ceil(len(entries) / math.ceil(len(entries) / columns))  # two and two, not three and one
     lines = math.ceil(sum(name.count("\n") + 1 for name, _ in entries) / columns)
     below = _BELOW + _LINE * lines + 0.08
@@ -104,6 +106,17 @@ def new_axes(
         handletextpad=0.3,
     )
     return drawing, axes
+
+
+def _wrapped(name: str) -> str:
+    """In lines that fit the legend, however wide the letters are."""
+    tries = (textwrap.fill(name, letters) for letters in range(60, 0, -6))
+    return next((text for text in tries if _inches(text) + _KEY <= _WIDTH), name)
+
+
+def _inches(text: str) -> float:
+    sizes = (text_to_path.get_text_width_height_descent(line, FontProperties(), False) for line in text.split("\n"))
+    return max(width for width, _, _ in sizes) / 72
 
 
 def in_percent(axis: Axis, ticks: Sequence[float] | None = None) -> None:

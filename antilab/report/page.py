@@ -16,7 +16,7 @@ from antilab.results.summary import Report
 
 _MOST_ROWS = 400  # of one table; the exported ones are whole
 _MOST_VERDICTS = 15
-_PHONE_LETTERS = 44
+_PHONE_LETTERS = 38
 
 
 def page(report: Report, figures: Sequence[Figure]) -> str:

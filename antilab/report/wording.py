@@ -108,9 +108,7 @@ def finding(report: Report) -> str:
     if len(results) == 2 and report.comparisons and not results[0].point:
         return verdict(report.comparisons[0], report)
     ranges = [
-        f"the {name} runs from {_credited(min(means), means)} to {_credited(max(means), means)}"
-        for measure, name in MEASURES.items()
-        if (means := _by_mean(results, measure))
+        f"the {name} {_range(means)}" for measure, name in MEASURES.items() if (means := _by_mean(results, measure))
     ]
     filters = {result.filter for result in results}
     subjects = f"results of {min(filters)}" if len(filters) == 1 else "results" if results[0].point else "filters"
@@ -120,7 +118,10 @@ def finding(report: Report) -> str:
     if len(report.comparisons) == 1:
         return f"{text}. {verdict(report.comparisons[0], report)}"
     clear = sum(any(found.verdict == "better" for found in one.measures.values()) for one in report.comparisons)
-    return f"{text}. A difference holds beyond this corpus in {clear or 'none'} of the {len(report.comparisons)} pairs."
+    text += f". A difference holds beyond this corpus in {clear or 'none'} of the {len(report.comparisons)} pairs."
+    if all(one.same_corpus for one in report.comparisons):
+        return text
+    return f"{text} They met different corpora, so a difference may be the mail's."
 
 
 def _by_mean(results: Sequence[Result], measure: str) -> dict[float, list[Result]]:
@@ -131,9 +132,14 @@ def _by_mean(results: Sequence[Result], measure: str) -> dict[float, list[Result
     return means
 
 
-def _credited(mean: float, means: dict[float, list[Result]]) -> str:
-    first, *others = means[mean]
-    return percent(mean) if others or first.point else f"{percent(mean)} ({label(first)})"
+def _range(means: dict[float, list[Result]]) -> str:
+    """An end that belongs to one filter has its name."""
+
+    def end(mean: float) -> str:
+        first, *others = means[mean]
+        return percent(mean) if others or first.point else f"{percent(mean)} ({label(first)})"
+
+    return f"runs from {end(min(means))} to {end(max(means))}" if len(means) > 1 else f"is {end(min(means))}"
 
 
 def verdict(comparison: Comparison, report: Report) -> str:

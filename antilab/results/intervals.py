@@ -49,9 +49,10 @@ def _estimate(samples: Sequence[Sample], hits: Sequence[dict[str, int]], tail: f
     rates = [sum(hit.values()) / sum(sample.trials.values()) for sample, hit in zip(samples, hits, strict=True)]
     mean = statistics.fmean(rates)
     low, high = clopper_pearson(mean, effective_size(w for sample in samples for w in sample.trials.values()), tail)
-    if len(rates) > 1:
-        reach = student_reach(rates, tail)
-        low, high = max(0.0, min(low, mean - reach)), min(1.0, max(high, mean + reach))
+    if len(rates) == 1:
+        return Rate(mean, low, high, low, high)
+    reach = student_reach(rates, tail)
+    low, high = max(0.0, min(low, mean - reach)), min(1.0, max(high, mean + reach))
 
     # Each source counts once, with the deliveries and the hits that it has in an average run that uses it.
     uses: Counter[str] = Counter()

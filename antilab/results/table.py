@@ -128,7 +128,7 @@ class _Collector:
         self._codes[name].fromlist(list(map(words.__getitem__, texts)))
 
     def table(self) -> Table:
-        codes = {name: np.array(values, np.int64) for name, values in self._codes.items()}
+        codes = {name: np.asarray(values, np.int64) for name, values in self._codes.items()}
         terms, rows = self._words.terms, len(self._scores)
         truth, verdict = codes["truth"], codes["verdict"]
         scored = (truth != terms["grey"]) & (truth != terms["pending"])
@@ -137,8 +137,8 @@ class _Collector:
             codes["recipients"] = np.ones(rows, np.int64)
         return Table(
             **codes,
-            score=np.array(self._scores),
-            time=np.array(self._times) if self._times else np.arange(1.0, rows + 1),
+            score=np.asarray(self._scores),
+            time=np.asarray(self._times) if self._times else np.arange(1.0, rows + 1),
             spam=scored & (truth == terms["spam"]),
             ham=scored & (truth != terms["spam"]),
             flagged=verdict == terms["spam"],

@@ -129,3 +129,11 @@ def test_one_filter_in_two_folders_is_named_by_them(antilab, tmp_path):
     assert (found["first"], found["tp_rate"]["winner"]) == ("f (before)", "f (after)")
     assert "given twice" in antilab("compare", "before", "before/f", code=2).stderr
     assert "one filter" in antilab("compare", "before", code=2).stderr
+
+
+def test_the_finding_of_several_filters_names_the_ends_and_tells_of_other_corpora(tmp_path):
+    for name, missed, corpus in ("a", 0, "x"), ("b", 100, "x"), ("c", 200, "y"):
+        write_log(tmp_path, missing(*range(missed)), name, corpus=corpus)
+    finding = wording.finding(api.compare(tmp_path))
+    assert "runs from 80.00% (c) to 100.00% (a) and the false-positive rate is 0.00%." in finding
+    assert finding.endswith("They met different corpora, so a difference may be the mail's.")

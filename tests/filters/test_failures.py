@@ -39,7 +39,6 @@ CASES = {
 # It blocks the sizes that were reported. With a mark's path, it crashes at its 100th message until that file exists.
 FRAIL = """
     import os
-import signal
     class Filter:
         def __init__(self, context): self.sizes, self.calls, self.mark = set(), 0, context.params["mark"]
         def learn(self, mail, label):

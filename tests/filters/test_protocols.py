@@ -72,7 +72,7 @@ JIG = {
 WRAPPER = """
     #!/bin/sh
     folder=$(dirname "$2")
-    teach() { bogofilter -C -d "$folder" -M $(test "$(basename "$1")" = spam && echo -s || echo -n); }
+    teach() { bogofilter -C -d "$folder" $(test "$(basename "$1")" = spam && echo -Ms || echo -Mn); }
     case $1 in
     bootstrap) if command -v $ANTILAB_PARAM_PROGRAM; then cp "$0" "$2"; else echo "it appears to be missing"; fi ;;
     clean) rm -f "$2"/* ;;

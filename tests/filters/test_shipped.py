@@ -51,6 +51,9 @@ def ifile(folder, raw, label=None):
 
 
 def crm114(folder, raw, label=None):
+    for name in ("ham.css", "spam.css"):
+        if not (folder / name).exists():  # as CRM114's HOWTO makes them, which starts each count of messages at 1
+            subprocess.run(["cssutil", "-b", "-r", name], cwd=folder, capture_output=True, check=True)
     step = f"learn <osb unique microgroom> ({label}.css)"
     if not label:
         step = "isolate (:s:); { classify <osb unique microgroom> (ham.css | spam.css) (:s:)"

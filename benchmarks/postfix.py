@@ -50,10 +50,14 @@ def main():
         (folder / "stream.py").write_text(LOGIC + STREAM)
         (folder / "filter.yaml").write_text("name: words\ninterface: stream\ncommand: /usr/bin/python3 stream.py\n")
         old = len(mails) / antispamlab.deliver(mails, f"/usr/bin/python3 {folder}/pipe.py").wall
-        cost, count = run(folder, *POSTFIX, *(f"--set=users.{setting}=0" for setting in LITTLE_READING))
+        options = (*POSTFIX, *(f"--set=users.{setting}=0" for setting in LITTLE_READING))
+        cost, count = run(folder, *options)
+        short, few = run(folder, *options, "--set=duration=1h")
+    new = (count - few) / (cost.wall - short.wall)  # start-up aside, as for the baseline
+    whole = f"with start-up: {count / cost.wall:.0f}"
     figure("Postfix, procmail, Python pipe filter: deliveries a second", old)
-    figure("Postfix, milter, the same filter as a stream: deliveries a second", count / cost.wall)
-    figure("Postfix server: times faster", count / cost.wall / old, at_least=2)
+    figure("Postfix, milter, the same filter as a stream: deliveries a second", new, detail=whole)
+    figure("Postfix server: times faster", new / old, at_least=2)
 
 
 if __name__ == "__main__":

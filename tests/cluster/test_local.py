@@ -21,9 +21,8 @@ def gone(pid, scratch):
 
 def master(code, **options):
     prelude = "from tests.cluster.shortcuts import *\nfrom antilab.cluster.guard import run_guarded\n"
-    return subprocess.Popen(
-        [sys.executable, "-c", prelude + code], cwd=ROOT, stderr=subprocess.PIPE, text=True, **options
-    )
+    command = ["env", "--default-signal", sys.executable, "-c", prelude + code]  # a background shell ignores SIGINT
+    return subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True, **options)
 
 
 def test_each_job_has_a_fresh_quiet_process(capfd):

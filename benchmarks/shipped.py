@@ -1,5 +1,6 @@
 """The six real filters, or those named: a whole `antilab runs` beside the same calls from a bare loop."""
 
+import json
 import sys
 import tempfile
 import time
@@ -21,7 +22,7 @@ from benchmarks.measure import CORES, antilab, figure, peak_memory, real_corpus
 
 # Runs for each core, and settings. The slow filters get smaller worlds, so that all this ends in four minutes.
 TESTS = {
-    "bogofilter": (7, ()),
+    "bogofilter": (10, ()),
     "crm114": (3, ()),
     "ifile": (2, ()),
     "spamprobe": (1, ()),
@@ -104,7 +105,7 @@ def own_time(name, settings, logs):
 
 
 def against_itself(name):
-    """Gives the bytes of the command's largest process."""
+    """Gives the command's seconds, and the bytes of its largest process."""
     count, assignments = TESTS[name]
     with tempfile.TemporaryDirectory() as out:
         with peak_memory() as peak:
@@ -113,18 +114,21 @@ def against_itself(name):
     deliveries = report["results"][0]["deliveries"]
     detail = f"{count * CORES} runs, {deliveries:,} deliveries, {cost.wall:.1f} s"
     figure(f"{name}: wall time over its own / {CORES} cores", cost.wall * CORES / own, at_most=1.15, detail=detail)
-    return peak[0]
+    return cost.wall, peak[0]
 
 
-def against_a_process_per_call(peak):
-    with tempfile.TemporaryDirectory() as plain:
+def against_a_process_per_call(wall, peak):
+    """One slow run for each core stands for all of them. The command's start-up is left out of their time."""
+    rounds = TESTS["bogofilter"][0]
+    with tempfile.TemporaryDirectory() as plain, tempfile.TemporaryDirectory() as out:
         Path(plain, "filter.yaml").write_text(PROCESS_PER_CALL)
-        slow, _ = runs(CORES, plain)
+        runs(CORES, plain, "--out", out)
+        slow = sum(json.loads(path.read_bytes())["job_seconds"] for path in Path(out).rglob("run-*.json")) / CORES
+    detail = f"{slow:.1f} s and {wall / rounds:.1f} s a run"
+    figure("bogofilter: times faster than with a process per call", slow * rounds / wall, at_least=5, detail=detail)
     with peak_memory() as few:
-        fast, _ = runs(CORES, "bogofilter")
-    detail = f"{CORES} default runs: {slow.wall:.1f} s and {fast.wall:.1f} s"
-    figure("bogofilter: times faster than with a process per call", slow.wall / fast.wall, at_least=5, detail=detail)
-    what = f"bogofilter: largest process in {TESTS['bogofilter'][0] * CORES} runs over that in {CORES}"
+        runs(CORES, "bogofilter")
+    what = f"bogofilter: largest process in {rounds * CORES} runs over that in {CORES}"
     figure(what, peak / few[0], at_most=1.15, detail=f"{peak / 1e6:.0f} MB")
 
 
@@ -132,6 +136,6 @@ if __name__ == "__main__":
     names = sys.argv[1:] or list(TESTS)
     # Once for a machine, the corpus is packed and rspamd compiles its patterns.
     runs(1, "rspamd" if "rspamd" in names else "example", "--set=servers=1", "--set=pretrain=0")
-    peaks = {name: against_itself(name) for name in names}
+    costs = {name: against_itself(name) for name in names}
     if "bogofilter" in names:
-        against_a_process_per_call(peaks["bogofilter"])
+        against_a_process_per_call(*costs["bogofilter"])

@@ -52,7 +52,8 @@ def label(out, labels):
 
 
 def results_of(done):
-    return {result["filter"]: result for result in json.loads(done.stdout)["results"]}
+    data = json.loads(done.stdout)
+    return {one["filter"]: one | more for one, more in zip(data["results"], data["details"], strict=True)}
 
 
 def test_the_gold_standard_and_the_common_log(antilab, out):
@@ -73,7 +74,7 @@ def test_the_gold_standard_and_the_common_log(antilab, out):
 
 def test_there_is_no_award_until_people_have_labelled_the_disputed_mail(antilab, out):
     before = results_of(antilab("gateway", "report", "--json", code=3))["one"]
-    assert (before["gold"]["pending"], before["award"]) == (4, None)
+    assert (before["gold"]["pending"], before["award"], before["award_withheld"]) == (4, None, "mail is pending")
     label(out, {3: "spam", 4: "ham", 5: "ham", 6: "grey"})
     after = results_of(antilab("gateway", "report", "--json", code=3))
     assert {key: after["one"]["counts"][key] for key in ("tp", "fn", "fp", "tn")} == {
@@ -84,7 +85,7 @@ def test_there_is_no_award_until_people_have_labelled_the_disputed_mail(antilab,
     }
     assert (after["one"]["gold"]["pending"], after["two"]["counts"]["errors"]) == (0, 1)
     assert after["one"]["gold"]["rule_labelled"] == {"spam": 2, "caught": 1}
-    assert after["one"]["award"]
+    assert after["one"]["award_withheld"] is None
     assert "not separable" in antilab("compare", out / "one", out / "three").stdout
 
 

@@ -1,5 +1,7 @@
 """The `antilab` command, and the one place where a failure becomes a message and an exit code."""
 
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -55,6 +57,9 @@ def antilab() -> None:
 def main() -> None:
     # Nothing here multiplies matrices, and starting a thread for each core costs more than a small test.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Most objects live to the end, so looking for garbage among them, as they load and at the exit, is time lost.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         antilab(prog_name="antilab")

@@ -1,5 +1,6 @@
 """Running the jobs of many runs, and joining their pieces into logs."""
 
+import importlib
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -45,6 +46,7 @@ def conduct(
         if missing:
             try:
                 with open_executor(study.fleet, study.assets, preload) as executor:
+                    importlib.import_module("scipy.special")  # for the intervals, while the jobs load their own
                     prepare(executor)
                     _play(executor, out, missing, study.progress)
             finally:

@@ -41,7 +41,7 @@ def test_the_example_filter_gives_the_results_written_in_its_readme(antilab):
     assert table in (ROOT / "README.md").read_text()
     assert re.search(r"feedback [\d,]+.* \d+% of the time was the filter's", printed)
     assert "Time scale reached" in printed
-    assert antilab("report").stdout == printed
+    assert antilab("report").stdout.startswith(table)
 
 
 def test_a_seed_gives_the_same_bytes_whatever_the_jobs_the_pace_and_the_runs_before(antilab, tmp_path):

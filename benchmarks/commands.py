@@ -1,8 +1,9 @@
 """Every command, from the command line and from Python, on small and large inputs, beside its floor.
 
 The filters are the skeletons of `antilab filter new`, with a judge that needs 1 ms a call. The floor of a test is
-the time of those calls in a bare loop, over the cores that the protocol can use; for any other command, it is one
-pass over the bytes. Start-up is the time of a test with next to no mail. Arguments choose rows by a part of their name.
+the filter's own time over the cores that the protocol can use: the CPU time of its long-lived processes, or else the
+time of the same calls in a bare loop. For any other command, it is one pass over the bytes. Start-up is the time of a
+test with next to no mail. Arguments choose rows by a part of their name.
 """
 
 import hashlib
@@ -23,6 +24,7 @@ from benchmarks.measure import CORES, measured
 
 SILENT = ("pretrain=0", "users={report_probability: 0, rescue_probability: 0, mistake_probability: 0}")
 TINY = ("servers=1", "users_per_server=2", *SILENT)
+LONG_LIVED = ("stream", "smtp", "milter")
 # A process for each call, and the command that classifies.
 PER_CALL = {"pipe": "python3 filter.py", "trec": "./classify ../ten/ham/0", "mailtoe": "./wrapper filter"}
 
@@ -39,7 +41,7 @@ def write_corpus(name, count, size):
 
 
 def write_filters():
-    for interface in ("python", "stream", "smtp", "milter", *PER_CALL):
+    for interface in ("python", *LONG_LIVED, *PER_CALL):
         api.new_filter(interface, interface)
         shutil.copy(sys.modules[Judge.__module__].__file__, interface)
     with open("python/filter.py", "a") as file:
@@ -81,7 +83,8 @@ def both_ways(command, *arguments, code=None, before=lambda: None, **options):
         ["-m", "antilab", *command.split(), *map(str, arguments), *flags],
         ["-c", f"from antilab import api\n{call}"],
     ):
-        remove("out")
+        remove("out", "notes")
+        os.mkdir("notes")
         before()
         with measured() as cost:
             done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
@@ -122,7 +125,9 @@ class Table:
         verdicts = sum(result.deliveries for result in results)
         count = calls * verdicts if calls else verdicts + sum(result.counts.feedback for result in results)
         message = Path(corpus, "ham/0").read_bytes()
-        if interface in PER_CALL:
+        if interface in LONG_LIVED:
+            each = sum(float(note.read_bytes() or 0) for note in Path("notes").iterdir()) / count
+        elif interface in PER_CALL:
             command = PER_CALL[interface].split()
             each = seconds_of(subprocess.run, command, input=message, cwd=interface, capture_output=True, times=40)
         else:
@@ -141,10 +146,10 @@ def wanted(name):
 
 def tests(table):
     table.test("`runs 1`, two users", "python", "runs", 1, set=TINY)
-    for interface in ("python", "stream", "smtp", "milter"):
+    for interface in ("python", *LONG_LIVED):
         table.test(f"`runs 2`, {interface}", interface, "runs", 2, set=SILENT)
     for interface in PER_CALL:
-        table.test(f"`runs 2`, {interface}", interface, "runs", 2, set=(*SILENT, "users_per_server=2"))
+        table.test(f"`runs 2`, {interface}", interface, "runs", 2, set=(*SILENT, "users_per_server=2", "pretrain=1"))
     table.test("`runs 500`, two users", "python", "runs", 500, set=(*TINY, "duration=12h"))
     table.test("`runs 2`, one server", "stream", "runs", 2, set=(*SILENT, "servers=1", "users_per_server=100"))
     thousand = ("pretrain=0", "servers=1000", "users_per_server=1", "duration=12h")
@@ -202,7 +207,8 @@ def small_commands(table):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
+        os.mkdir("notes")
+        os.environ.update(XDG_CACHE_HOME=f"{folder}/cache", JUDGE_NOTES=f"{folder}/notes")
         os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         for corpus in (("ten", 10, 1000), ("small", 4000, 1000), ("many", 60_000, 1000), ("large", 40, 5_000_000)):
             write_corpus(*corpus)

@@ -12,7 +12,6 @@ import os
 import struct
 import tempfile
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -26,6 +25,7 @@ from antilab.errors import InputError
 
 _VERSION = 3
 _FOOTER = struct.Struct("<QQ")
+_ROW = struct.Struct("<8q")
 _RAW, _SUBJECT, _MIME, _MIME_END, _BODY, _BODY_END, _SAME_BODY, _SAME_NAME = range(8)
 
 
@@ -37,7 +37,8 @@ class Store:
         with path.open("rb") as file:
             self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         table, text = _FOOTER.unpack(self._bytes[-_FOOTER.size :])
-        self._table = np.frombuffer(self._bytes[table:text], "<i8").reshape(-1, 8)
+        self._view = memoryview(self._bytes)
+        self._rows = self._view[table:text]
         columns = json.loads(self._bytes[text : -_FOOTER.size])
         self.digest: str = columns["digest"]
         self.names: list[str] = columns["names"]
@@ -50,24 +51,19 @@ class Store:
     def __len__(self) -> int:
         return len(self.names)
 
-    @cached_property
-    def _rows(self) -> list[list[int]]:
-        rows: list[list[int]] = self._table.tolist()
-        return rows
-
     def raw(self, number: int) -> bytes:
-        row = self._rows[number]
+        row = _ROW.unpack_from(self._rows, number * _ROW.size)
         return self._bytes[row[_RAW] : row[_SUBJECT]]
 
     def message(self, number: int, headers: Literal["clean", "raw"]) -> bytes:
         """The message as a replay hands it to a filter."""
         return cleaning.clean(self.raw(number)) if headers == "clean" else self.raw(number)
 
-    def parts(self, number: int) -> tuple[bytes, bytes, bytes]:
+    def parts(self, number: int) -> tuple[bytes, bytes, memoryview]:
         """What simulated mail keeps of a source: its subject field, its MIME fields and its body."""
-        _, subject, mime, mime_end, body, body_end, _, _ = self._rows[number]
+        _, subject, mime, mime_end, body, body_end, _, _ = _ROW.unpack_from(self._rows, number * _ROW.size)
         data = self._bytes
-        return data[subject:mime], data[mime:mime_end], data[body:body_end]
+        return data[subject:mime], data[mime:mime_end], self._view[body:body_end]
 
     def genre(self, number: int) -> str:
         """The corpus's own genre for a message, or else its kind. Spam has no kind unless it is broken."""
@@ -76,7 +72,7 @@ class Store:
 
     def sources(self, duplicates: Literal["group", "keep"]) -> NDArray[np.int64]:
         """For each message, the number of the first message that counts as the same source."""
-        return self._table[:, _SAME_BODY if duplicates == "group" else _SAME_NAME]
+        return np.frombuffer(self._rows, "<i8").reshape(-1, 8)[:, _SAME_BODY if duplicates == "group" else _SAME_NAME]
 
 
 def open_corpus(specs: Sequence[str], notify: Notify = readers.to_stderr) -> Store:

@@ -121,12 +121,12 @@ def _write(log: Path, header: Mapping[str, object], pieces: Sequence[Piece], tal
     write_whole(log, writer.document(header, (content[place] for place in sorted(content))))
 
 
-def pieces_per_run(runs: int, slots: int, most: int) -> int:
+def pieces_per_run(runs: int, slots: int, most: int, least: int = 1) -> int:
     """The fewest jobs for each run that leave next to no slot idle at the end."""
 
     def use(pieces: int) -> float:
         largest = -(-most // pieces) / most  # of a run
         return runs / (-(-runs * pieces // slots) * largest * slots)
 
-    choices = range(1, min(most, 4 * slots) + 1)
+    choices = range(min(least, most), min(most, least - 1 + 4 * slots) + 1)
     return next((pieces for pieces in choices if use(pieces) > 0.93), max(choices, key=use))

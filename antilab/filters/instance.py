@@ -86,6 +86,10 @@ class Instance:
     def abilities(self) -> frozenset[str]:
         return self._rig.memory.abilities
 
+    @property
+    def learns_in_batches(self) -> bool:
+        return "learn_many" in self._life.adapter.batches
+
     def classify(self, mail: Mail, source: str) -> Verdict:
         if not self._running:
             self._begin()

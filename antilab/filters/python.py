@@ -35,7 +35,7 @@ class Python(Adapter):
             answer = self._classify(mail)
         except (Exception, SystemExit) as error:
             raise self._failure(error) from None
-        if isinstance(answer, tuple | list) and 1 <= len(answer) <= 3:
+        if isinstance(answer, (tuple, list)) and 1 <= len(answer) <= 3:
             return checked_verdict(self._labels, *answer)
         return checked_verdict(self._labels, answer)
 

@@ -1,7 +1,9 @@
 """The stream interface: one long-lived process, a line of JSON and a message in, a line of JSON out."""
 
 import contextlib
+import fcntl
 import json
+import os
 import subprocess
 from functools import lru_cache
 from json.encoder import encode_basestring_ascii as quote
@@ -12,6 +14,7 @@ from antilab.filters.manifest import Manifest
 from antilab.filters.process import Command, await_exit, ending
 
 MOST_ANSWER = 65536
+_PIPE_BYTES = 2**18  # so that a large message needs fewer turns
 
 
 class Stream(Adapter):
@@ -23,6 +26,8 @@ class Stream(Adapter):
         assert self._process.stdin
         assert self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
+        with contextlib.suppress(PermissionError):  # each user has a quota
+            fcntl.fcntl(self._requests, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._unanswered = False
         self._saving = context.saving
         context.cleanup.callback(self._stop)
@@ -51,8 +56,10 @@ class Stream(Adapter):
         )
         self._unanswered = True
         try:
-            self._requests.write(request.encode() + raw)
-            self._requests.flush()
+            sent = os.writev(self._requests.fileno(), (request.encode(), raw))
+            if sent < len(request) + len(raw):  # a signal came in between
+                self._requests.write((request.encode() + raw)[sent:])
+                self._requests.flush()
         except BrokenPipeError:
             raise FilterFailure(self._why_silent()) from None
         # A second line for one request would be taken for the next message's verdict, so all

@@ -91,7 +91,7 @@ def enrol(db: sqlite3.Connection, out: Path, lineup: Lineup) -> bool:
             db.executemany("INSERT INTO contestants (name) VALUES (?)", zip(lineup.names))
             db.execute("DELETE FROM trained")
             if corpus := lineup.training:
-                digests = (cleaning.body_digest(corpus.parts(number)[2]) for number in range(len(corpus)))
+                digests = (cleaning.body_digest(bytes(corpus.parts(number)[2])) for number in range(len(corpus)))
                 db.executemany("INSERT OR IGNORE INTO trained VALUES (?)", zip(filter(None, digests)))
             store.set_fact(db, "identity", identity)
             store.set_fact(db, "log headers", lineup.log_headers())

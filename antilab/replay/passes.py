@@ -92,7 +92,7 @@ class _Cutter:
         self._passes = one_of_each_filter
         first = one_of_each_filter[0]
         self._folds = len(make_plan(first.protocol, first.settings, study.store, first.seed).folds)
-        self._unlearners: set[str] = set()
+        self._shares: dict[str, int] = {}  # for each filter that unlearns, the jobs of a pass
 
     def check_unlearning(self, executor: Executor) -> None:
         """Always with seed 0, so that the choice is the same for every pass, whichever command plays it."""
@@ -106,21 +106,22 @@ class _Cutter:
             for one in self._passes
         }
         findings = dict(executor.run([job for pair in pairs.values() for job in pair], lambda job, share: None))
-        for name, (first, second) in pairs.items():
-            if objection := unlearning.objection(findings[first], findings[second]):
+        for name, pair in pairs.items():
+            (first, in_batches), (second, _) = (findings[job] for job in pair)
+            if objection := unlearning.objection(first, second):
                 self._study.fleet.notify(f"{name} {objection}, so each of {self._folds:,} folds trains it afresh.")
             else:
-                self._unlearners.add(name)
+                # Each job begins by learning the whole corpus, which only batches make cheap. The slots have no
+                # say: a log must not depend on them even if the check has missed something.
+                self._shares[name] = 8 if in_batches and self._folds >= 1000 else 2
 
     def jobs(self, one: Pass, slots: Mapping[str, int], runs: int) -> list[Job[Piece]]:
         job = partial(self._job, f"pass {one.seed}", one)
         if one.protocol not in FOLDED:
             return [job(play_pass, one)]
-        unlearns = one.filter.name in self._unlearners
+        unlearns = one.filter.name in self._shares
         if unlearns:
-            # Few, as each job begins by learning the whole corpus. And not by the slots: a log must not depend
-            # on them even if the check has missed something.
-            count = 2 if self._folds < 1000 else 8
+            count = self._shares[one.filter.name]
         else:
             count = min(pieces_per_run(runs, sum(slots.values()), self._folds), _MOST_JOBS)
         edges = [self._folds * number // count for number in range(count + 1)]

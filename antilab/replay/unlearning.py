@@ -23,8 +23,8 @@ CANNOT = "cannot unlearn"
 INEXACT = "does not repeat a fresh instance's answers after unlearning"
 
 
-def examine(workplace: Workplace, argument: tuple[Pass, bool]) -> Finding:
-    """One of the two instances, so that they can run side by side."""
+def examine(workplace: Workplace, argument: tuple[Pass, bool]) -> tuple[Finding, bool]:
+    """One of the two instances, so that they can run side by side. Also says whether it learns in batches."""
     order, has_learned = argument
     with open_bench(workplace, order) as bench:
         messages = [number for number in bench.plan.messages if bench.plan.taught[number] != GREY]
@@ -34,14 +34,14 @@ def examine(workplace: Workplace, argument: tuple[Pass, bool]) -> Finding:
         try:
             with bench.instance() as instance:
                 if instance.abilities & {"learn", "unlearn"} == {"learn"}:
-                    return CANNOT
+                    return CANNOT, False
                 if has_learned:
-                    return _after_unlearning(bench, instance, sample, other)
-                return _never_learned(bench, instance, sample)
+                    return _after_unlearning(bench, instance, sample, other), instance.learns_in_batches
+                return _never_learned(bench, instance, sample), instance.learns_in_batches
         except MachineError:
             raise
         except AntilabError:  # if the fault is not in unlearning, the test itself will meet it and say so
-            return INEXACT
+            return INEXACT, False
 
 
 def objection(first: Finding, second: Finding) -> str | None:

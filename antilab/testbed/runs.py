@@ -145,7 +145,7 @@ def _independent_sites(order: Order, slots: Mapping[str, int], runs: int) -> lis
             pieces = max(1, share // runs)
         else:
             least = -(-deliveries // (len(homes) * _MOST_DELIVERIES))
-            pieces = max(least, pieces_per_run(runs, share, len(home.sites)))
+            pieces = pieces_per_run(runs, share, len(home.sites), least)
         for first in range(min(pieces, len(home.sites))):
             sites = home.sites[first::pieces]
             memory = deliveries * _BYTES_PER_DELIVERY + manifest.memory * (len(sites) if paced else 1)

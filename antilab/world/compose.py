@@ -52,7 +52,7 @@ class Composer:
         self._obfuscators = Memo(self._obfuscator, 2000)
 
     def _obfuscator(self, source: int) -> Obfuscator | OwnObfuscator:
-        _, mime_fields, body = self._parts(source)
+        _, mime_fields, body = map(bytes, self._parts(source))
         model = self._plan.model
         if model and model.obfuscate:
             return OwnObfuscator(model, mime_fields, body)
@@ -116,9 +116,8 @@ class Composer:
             else:
                 before, after = f"{received}From: {mailbox}\nTo: {to}\n", date + ids
             subject, mime_fields, body = parts(source)
-            if obfuscated:
-                body = self._obfuscators[source].copy(token)
-            raw = b"".join((before.encode(), subject, after.encode(), mime_fields, b"\n", body))
+            content = self._obfuscators[source].copy(token) if obfuscated else body
+            raw = b"".join((before.encode(), subject, after.encode(), mime_fields, b"\n", content))
             yield message_id, new(Mail, (raw, unix, address, to_address, client_ip, helo))
 
 

@@ -5,12 +5,14 @@ so the form of an address or a header says nothing about the class of a message.
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
 from antilab.world.chance import Ints
+
+Numbers = TypeVar("Numbers", int, Ints)
 
 PROVIDERS = 24  # domains outside the simulated servers; few, so that each is well known in both classes
 _STYLE_AT, _CLIENT_AT, _DOMAIN_AT = 28, 32, 49
@@ -69,11 +71,11 @@ def spell(person: int) -> Person:
 
 @cache
 def _domain(number: int) -> str:
-    code = int(_shuffle(np.array([number]), 18)[0])
+    code = _shuffle(number, 18)
     return f"{_PAIRS[code & 4095]}{_SYLLABLES[code >> 12]}.test"
 
 
-def _shuffle(numbers: Ints, bits: int) -> Ints:
+def _shuffle(numbers: Numbers, bits: int) -> Numbers:
     """A fixed permutation of the numbers of so many bits: each step can be undone."""
     for odd in (0x2C1B3C6D, 0x297A2D39, 0x1B873593):
         numbers = (numbers * odd + 0x51ED27) % 2**bits

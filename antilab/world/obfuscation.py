@@ -8,7 +8,6 @@ import hashlib
 import math
 import re
 import struct
-from functools import cache
 from itertools import pairwise
 
 from antilab.mail import headers, mime
@@ -49,6 +48,10 @@ _EVERYDAY_WORDS = """
     until update useful usually version village walk weather wednesday weekend where whether which while window
     winter without wonder working would write written wrong wrote yesterday
 """.split()  # noqa: SIM905
+_PADDING_LINES = [
+    (" ".join([_EVERYDAY_WORDS[pick] for pick in line]) + "\n").encode()
+    for line in stream(0, "padding").integers(0, len(_EVERYDAY_WORDS), (4096, 6)).tolist()
+]
 
 
 class Obfuscator:
@@ -64,6 +67,7 @@ class Obfuscator:
                 self._pieces += [body[done : part.start], _Text(part, text, strength)]
                 done = part.end
         self._pieces.append(body[done:])
+        self._pieces = list(filter(None, self._pieces))  # joining one piece copies nothing
 
     def copy(self, token: int) -> bytes:
         return b"".join([piece if isinstance(piece, bytes) else piece.copy(token) for piece in self._pieces])
@@ -97,8 +101,7 @@ class _Text:
         for roll in dice[: self._changes]:
             roll %= choices
             pieces[roll >> 2 | 1] = misspelt.get(roll) or self._misspell(roll)
-        lines = _padding_lines()
-        padding = b"".join([lines[roll & 4095] for roll in dice[self._changes :]])
+        padding = b"".join([_PADDING_LINES[roll & 4095] for roll in dice[self._changes :]])
         if self._part.html and padding:
             padding = b'<div style="font-size:1px">\n' + padding + b"</div>\n"
         text = b"".join((*pieces, b"\n", padding, self._ending))
@@ -118,9 +121,3 @@ class _Text:
             spoilt = word[:at] + word[at:].translate(_LOOKALIKES)
         self._misspelt[roll] = spoilt
         return spoilt
-
-
-@cache
-def _padding_lines() -> list[bytes]:
-    picks = stream(0, "padding").integers(0, len(_EVERYDAY_WORDS), (4096, 6)).tolist()
-    return [(" ".join([_EVERYDAY_WORDS[pick] for pick in line]) + "\n").encode() for line in picks]

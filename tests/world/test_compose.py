@@ -104,7 +104,7 @@ def test_obfuscating_real_spam_changes_each_copy_and_keeps_its_mime(real):
     unchanged = 0
     spam = [number for number, label in enumerate(real.labels) if label == "spam"]
     for number in spam:
-        _, mime, body = real.parts(number)
+        _, mime, body = map(bytes, real.parts(number))
         obfuscator = Obfuscator(mime, body, 0.3)
         copy = obfuscator.copy(1)
         unchanged += copy == obfuscator.copy(2)

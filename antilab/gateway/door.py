@@ -3,8 +3,6 @@
 import asyncio
 import ipaddress
 import logging
-import math
-import re
 import sqlite3
 import ssl
 from collections import Counter
@@ -20,8 +18,6 @@ NO_ROOM = "452 4.3.1 Insufficient system storage, try again later"
 # Without a bound, a client could keep its connection for ever by talking.
 _MOST_COMMANDS = {"MAIL": 10**5, "RCPT": 10**6, "DATA": 10**5, "RSET": 10**5, "*": 100}
 _SMALL, _MOST_BUFFERED = 2**20, 2**29  # bytes: of a message that always finds room, and of all those under way
-_COMMANDS = [name for name in dir(Server) if name.startswith("smtp_") and name != "smtp_AUTH"]
-_PLAIN_PATH = re.compile(r"<([\w.+=-]+@[\w.-]+)> *(.*)", re.ASCII)
 
 
 @lru_cache(maxsize=1024)
@@ -119,25 +115,7 @@ class _Porch(asyncio.Protocol):
 
 
 class _Session(Server):
-    """The first three methods replace habits of aiosmtpd that cost more than storing and forwarding a message."""
-
     door: Door
-    _timed_at = -math.inf
-
-    def __dir__(self) -> list[str]:
-        """It looks through every attribute for commands and AUTH mechanisms, at each connection."""
-        return _COMMANDS
-
-    def _getaddr(self, arg: str) -> tuple[str | None, str | None]:
-        """It parses even the plainest address with the full grammar."""
-        plain = _PLAIN_PATH.fullmatch(arg)
-        return (plain[1], plain[2]) if plain else super()._getaddr(arg)
-
-    def _reset_timeout(self, duration: float | None = None) -> None:
-        """It makes a new timer for each command."""
-        if (now := self.loop.time()) > self._timed_at + 1:
-            self._timed_at = now
-            super()._reset_timeout(duration)
 
     def has_room(self) -> bool:
         return self.door.has_room(self)

@@ -1,12 +1,16 @@
 """An SMTP server for mail as it really is: aiosmtpd, with lines of any length and a faster DATA."""
 
 import asyncio
+import math
+import re
+from functools import cache
 from typing import Any
 
 from aiosmtpd.smtp import MISSING, SMTP, syntax
 
 _END = b"\r\n.\r\n"
 _TOO_BIG = "552 5.3.4 Message too big"
+_PLAIN_PATH = re.compile(r"<([\w.+=-]+@[\w.-]+)> *(.*)", re.ASCII)
 
 
 class Server(SMTP):
@@ -14,10 +18,28 @@ class Server(SMTP):
 
     line_length_limit = 2**18  # here only the size of the buffer
     buffered = 0  # bytes of the message under way
+    _timed_at = -math.inf
 
     def __init__(self, handler: Any, *, hostname: str = "localhost", **options: Any) -> None:
         # Without a name, aiosmtpd asks the DNS for one at each connection.
         super().__init__(handler, hostname=hostname, **{"enable_SMTPUTF8": True, "ident": "ESMTP", **options})
+
+    # The next three replace habits of aiosmtpd that cost more than storing and forwarding a message.
+
+    def __dir__(self) -> list[str]:
+        """It looks through every attribute for commands and AUTH mechanisms, at each connection."""
+        return _commands_of(type(self))
+
+    def _getaddr(self, arg: str) -> tuple[str | None, str | None]:
+        """It parses even the plainest address with the full grammar."""
+        plain = _PLAIN_PATH.fullmatch(arg)
+        return (plain[1], plain[2]) if plain else super()._getaddr(arg)
+
+    def _reset_timeout(self, duration: float | None = None) -> None:
+        """It makes a new timer for each command."""
+        if (now := self.loop.time()) > self._timed_at + 1:
+            self._timed_at = now
+            super()._reset_timeout(duration)
 
     @syntax("DATA")
     async def smtp_DATA(self, arg: str) -> None:
@@ -58,3 +80,8 @@ class Server(SMTP):
             self._reset_timeout()
         message = bytes(data[:-3]).replace(b"\r\n.", b"\r\n")[2:]
         return refusal or (_TOO_BIG if len(message) > limit else message)
+
+
+@cache
+def _commands_of(server: type) -> list[str]:
+    return [name for name in dir(server) if name.startswith("smtp_") and name != "smtp_AUTH"]

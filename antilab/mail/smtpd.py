@@ -26,9 +26,11 @@ class Server(SMTP):
 
     # The next three replace habits of aiosmtpd that cost more than storing and forwarding a message.
 
-    def __dir__(self) -> list[str]:
+    @classmethod
+    @cache
+    def __dir__(cls) -> list[str]:
         """It looks through every attribute for commands and AUTH mechanisms, at each connection."""
-        return _commands_of(type(self))
+        return [name for name in dir(cls) if name.startswith("smtp_") and name != "smtp_AUTH"]
 
     def _getaddr(self, arg: str) -> tuple[str | None, str | None]:
         """It parses even the plainest address with the full grammar."""
@@ -80,8 +82,3 @@ class Server(SMTP):
             self._reset_timeout()
         message = bytes(data[:-3]).replace(b"\r\n.", b"\r\n")[2:]
         return refusal or (_TOO_BIG if len(message) > limit else message)
-
-
-@cache
-def _commands_of(server: type) -> list[str]:
-    return [name for name in dir(server) if name.startswith("smtp_") and name != "smtp_AUTH"]

@@ -20,13 +20,13 @@ from antilab.testbed.stage import Stage
 from antilab.world.plan import make_plan
 from benchmarks.measure import CORES, antilab, figure, peak_memory, real_corpus
 
-# Runs for each core, and settings. The slow filters get smaller worlds, so that all this ends in four minutes.
+# Runs for each core, and settings. The slower filters get less to do, so that no command takes much over half a minute.
 TESTS = {
     "bogofilter": (10, ()),
-    "crm114": (3, ()),
-    "ifile": (2, ()),
-    "spamprobe": (1, ()),
-    "rspamd": (1, ("servers=2",)),
+    "crm114": (10, ()),
+    "ifile": (5, ()),
+    "spamprobe": (3, ()),
+    "rspamd": (2, ()),
     "spamassassin": (1, ("servers=2", "users_per_server=2", "pretrain=25", "params.min_learned=25")),
 }
 # The shipped package's calls, with no long-lived process, no batch and no copied state.
@@ -111,8 +111,10 @@ def against_itself(name):
         with peak_memory() as peak:
             cost, report = runs(count * CORES, name, "--out", out, *(f"--set={one}" for one in assignments))
         own = own_time(name, settings_of({"set": assignments}), sorted(Path(out).rglob("*.xml")))
+        inside = sum(json.loads(path.read_bytes())["filter_seconds"] for path in Path(out).rglob("run-*.json"))
     deliveries = report["results"][0]["deliveries"]
-    detail = f"{count * CORES} runs, {deliveries:,} deliveries, {cost.wall:.1f} s"
+    detail = f"{count * CORES} runs, {deliveries:,} deliveries, {cost.wall:.1f} s; "
+    detail += f"{cost.wall * CORES / inside:.2f} over its calls within the test"
     figure(f"{name}: wall time over its own / {CORES} cores", cost.wall * CORES / own, at_most=1.15, detail=detail)
     return cost.wall, peak[0]
 

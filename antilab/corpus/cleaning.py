@@ -4,6 +4,7 @@ import hashlib
 import re
 from email.errors import HeaderParseError
 from email.header import decode_header
+from functools import lru_cache
 from typing import Literal
 
 from antilab.mail import headers
@@ -26,6 +27,7 @@ _LIST_HEADERS = {b"list-id", b"list-unsubscribe", b"list-post", b"mailing-list",
 _REPLY_SUBJECT = re.compile(rb"(\[[^\]]{0,80}\] ?){0,3}re ?(\[\d+\])?:", re.IGNORECASE)
 
 
+@lru_cache(maxsize=1024)
 def is_telltale(name: bytes) -> bool:
     """Whether `headers: clean` removes the header with this lower-case name."""
     return _TELLTALE.fullmatch(name) is not None

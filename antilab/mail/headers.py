@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _NAME = re.compile(rb"([!-9;-~]+)[ \t]*:")
-_FIELD_END = re.compile(rb"(?<=\n)(?![ \t])")
+_FIELD = re.compile(rb".*(?:\n[ \t].*)*\n?")
 
 
 def regular(raw: bytes) -> bytes:
@@ -36,9 +36,7 @@ def split(message: bytes) -> tuple[list[bytes], bytes]:
     if message.startswith(b"\n"):
         return [], message[1:]
     end = message.find(b"\n\n")
-    fields = _FIELD_END.split(message if end < 0 else message[: end + 1])
-    if not fields[-1]:
-        fields.pop()
+    fields = _FIELD.findall(message if end < 0 else message[: end + 1])[:-1]  # the last is empty
     stray = [number for number, field in enumerate(fields) if not _NAME.match(field)]
     if stray and (end < 0 or 2 * len(stray) > len(fields)):
         fields = fields[: stray[0]]

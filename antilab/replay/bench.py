@@ -4,7 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from antilab.cluster.jobs import Workplace
 from antilab.corpus import cleaning
@@ -44,6 +44,7 @@ class Bench:
     def __init__(self, order: Pass, plan: Plan, store: Store, rig: Rig) -> None:
         self.plan, self.store, self.rig = plan, store, rig
         self._bytes: Callable[[int], bytes] = partial(store.message, headers=order.settings.corpus.headers)
+        self.message_id = lru_cache(maxsize=1)(self._message_id)  # for its verdict, and then for its lesson
         if plan.protocol in FOLDED:  # where each message is needed many times
             self._bytes = cache(self._bytes)
 
@@ -62,7 +63,7 @@ class Bench:
                 instance.train(self.lessons(itertools.chain(self.plan.pretraining, numbers)))
             yield instance
 
-    def message_id(self, number: int) -> str:
+    def _message_id(self, number: int) -> str:
         """Empty if the message has none."""
         fields, _ = cleaning.parse(self.store.raw(number))
         return headers.first(fields, b"message-id")[:_MOST_ID].strip(b"<>").decode(errors="replace")

@@ -23,6 +23,7 @@ from antilab.world.plugin import OwnObfuscator
 Value = TypeVar("Value")
 
 _CHUNK = 4096  # rows turned into Python objects at a time
+_BATCH_BYTES = 2**18  # composed in one go, since each call to a filter empties the processor's caches
 _MOST_REMEMBERED = 200_000
 _SECONDS = [f"{second:02}" for second in range(60)]
 _ZONES = ((0, "+0000"), (60, "+0100"), (-300, "-0500"), (120, "+0200"))
@@ -64,9 +65,10 @@ class Composer:
     def compose(self, rows: Ints) -> Iterator[tuple[str, Mail]]:
         """The Message-ID, without its brackets, and the mail of each row."""
         for start in range(0, len(rows), _CHUNK):
-            yield from self._compose(rows[start : start + _CHUNK])
+            for batch in self._compose(rows[start : start + _CHUNK]):
+                yield from batch
 
-    def _compose(self, rows: Ints) -> Iterator[tuple[str, Mail]]:
+    def _compose(self, rows: Ints) -> Iterator[list[tuple[str, Mail]]]:
         plan, table = self._plan, self._plan.messages
         people, minutes, parts, new = self._people, self._minutes, self._parts, tuple.__new__
         tokens, recipients, shown = table.token[rows], table.recipient[rows], table.shown[rows]
@@ -74,6 +76,7 @@ class Composer:
         written = arrival - 1 - tokens % 29
         several = shown[:, 1] != NOBODY
         companies = iter(np.where(shown[several] == NOBODY, NOBODY, plan.people[shown[several]]).tolist())
+        batch, size = [], 0
         for (
             unix, minute, second, written_minute, written_second, source, sender, recipient,
             token, answers, thread, in_company, obfuscated,
@@ -118,7 +121,11 @@ class Composer:
             subject, mime_fields, body = parts(source)
             content = self._obfuscators[source].copy(token) if obfuscated else body
             raw = b"".join((before.encode(), subject, after.encode(), mime_fields, b"\n", content))
-            yield message_id, new(Mail, (raw, unix, address, to_address, client_ip, helo))
+            batch.append((message_id, new(Mail, (raw, unix, address, to_address, client_ip, helo))))
+            if (size := size + len(raw)) > _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+        yield batch
 
 
 def _message_id(token: int, style: int, domain: str) -> str:

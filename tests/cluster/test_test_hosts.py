@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 
@@ -9,6 +10,15 @@ from tests.hosts import alive, wait_until
 SCRIPT = ["bash", shipped("deploy") / "test-hosts"]
 
 
+def users_of(processes, command):
+    users = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.cmdline() == command:
+                users.append(process.username())
+    return users
+
+
 def test_hosts_have_no_route_out_and_vanish_with_the_command(bare_hosts):
     """The fixture's hosts run at the same time, at the same addresses."""
     command = "ssh host2 'hostname; ip route; touch /tmp/mark'; echo done; exec sleep 600"
@@ -17,7 +27,7 @@ def test_hosts_have_no_route_out_and_vanish_with_the_command(bare_hosts):
         try:
             said = [line.split()[0] for line in iter(hub.stdout.readline, b"done\n")]
             started = psutil.Process(hub.pid).children(recursive=True)
-            assert [each.username() for each in started if each.cmdline() == ["sleep", "600"]] != ["root"]
+            assert wait_until(lambda: users_of(started, ["sleep", "600"])) == ["nobody"]
         finally:
             hub.kill()
     assert said == [b"host2", b"10.77.0.0/24"]

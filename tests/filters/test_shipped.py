@@ -1,5 +1,6 @@
 """The shipped packages, each against its program called by hand."""
 
+import contextlib
 import csv
 import json
 import os
@@ -155,8 +156,9 @@ def test_a_daemon_learns_hands_its_state_on_and_is_missed_when_it_dies(name, dae
         with Instance(rig, 1, saved=saved) as second:
             taught = second.classify(probe, "")
             for process in psutil.Process().children(recursive=True):
-                if process.name().startswith(daemon):
-                    process.kill()
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    if process.name().startswith(daemon):
+                        process.kill()
             while (after := second.classify(probe, "")).label != "error":
                 pass
             after = second.classify(probe, "")

@@ -7,7 +7,6 @@ messages. With --full it plays ten of the whole corpus, as toe does.
 import random
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from pathlib import Path
@@ -93,8 +92,8 @@ def faster(what, theirs, ours, target):
 
 
 def main():
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as work, tarfile.open(real_corpus()) as archive:
-        archive.extractall(work, filter="data")
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as work:
+        subprocess.run(["tar", "-xf", real_corpus(), "-C", work], check=True)
         paths = sorted(Path(work).rglob("[0-9]*.*"))
         mail = [("ham" if "ham" in path.parent.name else "spam", path) for path in paths]
         random.Random(1).shuffle(mail)

@@ -11,6 +11,7 @@ from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, cast
 
 from antilab import places
 from antilab.errors import InputError
@@ -190,17 +191,36 @@ def unpack(archive: Path, target: Path) -> Path:
             for count, member in enumerate(tar, 1):
                 size += member.size
                 _check_size(archive, count, size)
-                ways = (member.name, member.linkname if member.islnk() else "")
-                if member.issym():
-                    ways = (member.name, os.path.join(os.path.dirname(member.name), member.linkname))
-                leaves = any(os.path.normpath(way).split("/")[0] in ("", "..") for way in ways)
-                if leaves or not (target / member.name).resolve().is_relative_to(target.resolve()):
-                    raise InputError(f"{archive} is refused: {member.name} would unpack outside its folder.")
-                tar.extract(member, target, filter="data")
+                _extract(tar, member, target.resolve(), archive)
+        for path in target.rglob("*"):  # a later link can change where an earlier one leads
+            _inside(path, target.resolve(), archive, str(path.relative_to(target)))
     except (tarfile.TarError, EOFError, OSError) as error:
         cause = str(error).splitlines()[0].rstrip(":")
         raise InputError(f"Cannot unpack {archive}: {cause}. A filter is a folder or a tar.gz.") from None
     return target
+
+
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, target: Path, archive: Path) -> None:
+    """By hand, as tarfile has its own safe extraction only from Python 3.11.4 on, and Debian 12 has 3.11.2."""
+    path = _inside(target / member.name, target, archive, member.name)
+    (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+    if member.issym():
+        _inside(path.parent / member.linkname, target, archive, member.name)
+        path.symlink_to(member.linkname)
+    elif member.islnk():
+        path.hardlink_to(_inside(target / member.linkname, target, archive, member.name))
+    elif member.isfile():
+        with path.open("wb") as file:
+            shutil.copyfileobj(cast(IO[bytes], tar.extractfile(member)), file)
+        path.chmod(0o755 if member.mode & 0o100 else 0o644)
+    elif not member.isdir():
+        raise InputError(f"{archive} is refused: {member.name} is a special file.")
+
+
+def _inside(path: Path, target: Path, archive: Path, name: str) -> Path:
+    if not (real := Path(os.path.realpath(path))).is_relative_to(target):
+        raise InputError(f"{archive} is refused: {name} would unpack outside its folder.")
+    return real
 
 
 def _top(target: Path) -> Path:

@@ -127,8 +127,10 @@ async def _journal(out: Path, notices: Notices) -> AsyncIterator[tuple[Journal, 
                 yield journal, lambda work: tasks.append(group.create_task(work))
                 for task in tasks:
                     task.cancel()
-        except* (AntilabError, OSError, sqlite3.Error) as failures:
-            raise failures.exceptions[0] from None
+        except ExceptionGroup as failures:  # not `except*`, which before Python 3.11.4 wraps what it raises
+            if all(isinstance(one, AntilabError | OSError | sqlite3.Error) for one in failures.exceptions):
+                raise failures.exceptions[0] from None
+            raise
 
 
 async def _forwarder(journal: Journal, settings: Gateway) -> list[Forwarder]:

@@ -100,6 +100,7 @@ def test_packing_gives_the_same_bytes_and_the_same_filter(tmp_path):
         [("{outside}/escaped", tarfile.REGTYPE, "")],
         [("link", tarfile.SYMTYPE, "{outside}"), ("link/escaped", tarfile.REGTYPE, "")],
         [("here", tarfile.SYMTYPE, "."), ("here/up", tarfile.SYMTYPE, ".."), ("up/escaped", tarfile.REGTYPE, "")],
+        [("link", tarfile.SYMTYPE, "later/../escaped"), ("later", tarfile.SYMTYPE, ".")],
         [("hard", tarfile.LNKTYPE, "../escaped")],
         [("fifo", tarfile.FIFOTYPE, "")],
     ],

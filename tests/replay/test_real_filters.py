@@ -2,7 +2,7 @@
 
 import csv
 import json
-import tarfile
+import subprocess
 
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -18,8 +18,7 @@ AS_FOUND = ("--set", "corpus.headers=raw", "--set", "corpus.duplicates=keep")
 def unpacked(real_corpus, tmp_path_factory):
     """The folder that holds spam/ and the four others."""
     folder = tmp_path_factory.mktemp("public")
-    with tarfile.open(real_corpus) as archive:
-        archive.extractall(folder, filter="data")
+    subprocess.run([needs.program("tar", "tar"), "-xf", real_corpus, "-C", folder], check=True)
     return next(folder.rglob("hard_ham")).parent
 
 
